@@ -1,0 +1,81 @@
+package function
+
+import (
+	"maps"
+	"slices"
+
+	"salt/state/source"
+)
+
+// Module is one subject's execution functions and states, named without the module's prefix.
+type Module struct {
+	Name      string
+	Functions []Function
+	States    []State
+}
+
+// Registry finds functions and states by their full names.
+type Registry struct {
+	functions map[string]*Function
+	states    map[string]*State
+}
+
+// NewRegistry takes over the modules. Of two functions with one name, the later wins.
+func NewRegistry(modules ...Module) *Registry {
+	r := &Registry{functions: make(map[string]*Function, 512), states: make(map[string]*State, 128)}
+	r.add(modules)
+	return r
+}
+
+// With returns a registry that also has these modules.
+func (r *Registry) With(modules ...Module) *Registry {
+	extended := &Registry{functions: maps.Clone(r.functions), states: maps.Clone(r.states)}
+	extended.add(modules)
+	return extended
+}
+
+func (r *Registry) add(modules []Module) {
+	for _, module := range modules {
+		for _, f := range module.Functions {
+			f.Name = module.Name + "." + f.Name
+			r.functions[f.Name] = &f
+		}
+		for _, s := range module.States {
+			s.Name = module.Name + "." + s.Name
+			r.states[s.Name] = &s
+		}
+	}
+}
+
+// UnknownError reports a function that the registry lacks.
+type UnknownError struct {
+	Name    string
+	Nearest string
+}
+
+func (e *UnknownError) Error() string {
+	if e.Nearest == "" {
+		return "'" + e.Name + "' is not available."
+	}
+	return "'" + e.Name + "' is not available. Did you mean '" + e.Nearest + "'?"
+}
+
+// Function returns the named function, or an *UnknownError.
+func (r *Registry) Function(name string) (*Function, error) {
+	if f, ok := r.functions[name]; ok {
+		return f, nil
+	}
+	return nil, &UnknownError{Name: name, Nearest: source.Nearest(name, r.FunctionNames())}
+}
+
+// HasFunction reports whether the named function exists.
+func (r *Registry) HasFunction(name string) bool { return r.functions[name] != nil }
+
+// State returns the named state, or nil.
+func (r *Registry) State(name string) *State { return r.states[name] }
+
+// FunctionNames lists the functions, sorted.
+func (r *Registry) FunctionNames() []string { return slices.Sorted(maps.Keys(r.functions)) }
+
+// StateNames lists the states, sorted.
+func (r *Registry) StateNames() []string { return slices.Sorted(maps.Keys(r.states)) }
