@@ -1,6 +1,7 @@
 // Package files is the file server, and the client through which a job reads it.
 // No path that a Source is asked for can climb out of its roots. A Client gives
-// one job a steady view: it asks about each file at most once.
+// one job a steady view: it asks about each file that exists at most once. What
+// it fetches is verified against its hash, and streams in constant memory.
 package files
 
 import (

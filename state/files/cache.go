@@ -1,0 +1,142 @@
+package files
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"salt/state/store"
+)
+
+var errChanged = errors.New("its content does not match its hash; it may be changing on the file server, so try again")
+
+// Open returns a served file's verified content: where it lies if that is on this machine, else in the cache.
+// Another job may replace the cached copy at any time, so read the file itself, not its name.
+func (c *Client) Open(ctx context.Context, saltenv, path string) (*os.File, error) {
+	entry, err := c.Stat(ctx, saltenv, path)
+	if err != nil {
+		return nil, err
+	}
+	if entry.Local != "" {
+		return os.Open(entry.Local)
+	}
+	return c.openCached(ctx, saltenv, path, entry)
+}
+
+// Cache returns the path of an up-to-date copy of a served file in the cache.
+func (c *Client) Cache(ctx context.Context, saltenv, path string) (string, error) {
+	entry, err := c.Stat(ctx, saltenv, path)
+	if err != nil {
+		return "", err
+	}
+	file, err := c.openCached(ctx, saltenv, path, entry)
+	if err != nil {
+		return "", err
+	}
+	file.Close()
+	return c.servedPath(saltenv, path)
+}
+
+func (c *Client) servedPath(saltenv, path string) (string, error) {
+	clean, ok := CleanPath(path)
+	if !ok || !ValidSaltenv(saltenv) {
+		return "", NotFound(saltenv, path)
+	}
+	return filepath.Join(c.cacheDir, "files", saltenv, clean), nil
+}
+
+func (c *Client) openCached(ctx context.Context, saltenv, path string, entry Entry) (*os.File, error) {
+	cached, err := c.servedPath(saltenv, path)
+	if err != nil {
+		return nil, err
+	}
+	if file := openMatching(cached, Digest{SHA256, entry.Hash}); file != nil {
+		return file, nil
+	}
+	content, err := c.source.Open(ctx, saltenv, path)
+	if err != nil {
+		return nil, err
+	}
+	defer content.Close()
+	file, err := c.keep(cached, content, func(sum string) error {
+		if sum == entry.Hash {
+			return nil
+		}
+		// The file may have been edited since its hash was told.
+		if entry, err := c.statAfresh(ctx, saltenv, path); err != nil || sum == entry.Hash {
+			return err
+		}
+		return errChanged
+	})
+	if err != nil {
+		return nil, fmt.Errorf("cannot cache salt://%s: %w", path, err)
+	}
+	return file, nil
+}
+
+// openMatching opens the file at name if it has the digest.
+func openMatching(name string, want Digest) *os.File {
+	file, err := os.Open(name)
+	if err != nil {
+		return nil
+	}
+	if sum, err := Hash(file, want.Type); err == nil && sum == want.Sum {
+		if _, err := file.Seek(0, io.SeekStart); err == nil {
+			return file
+		}
+	}
+	file.Close()
+	return nil
+}
+
+// keep stores content at name in the cache if accept agrees to its SHA-256, and returns it open.
+func (c *Client) keep(name string, content io.Reader, accept func(sum string) error) (*os.File, error) {
+	if err := c.makeRoom(name); err != nil {
+		return nil, err
+	}
+	draft, err := store.NewDraft(name, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	defer draft.Discard()
+	sum := sha256.New()
+	if err := Copy(io.MultiWriter(draft, sum), content); err != nil {
+		return nil, err
+	}
+	if err := accept(hex.EncodeToString(sum.Sum(nil))); err != nil {
+		return nil, err
+	}
+	file, err := os.Open(draft.Name())
+	if err != nil {
+		return nil, err
+	}
+	if err := draft.CommitUnsynced(); err != nil {
+		file.Close()
+		return nil, err
+	}
+	return file, nil
+}
+
+// makeRoom makes the folder of a cached file, clearing what an earlier shape of the tree left in the way.
+func (c *Client) makeRoom(name string) error {
+	if err := store.OwnDir(c.cacheDir, 0o755); err != nil {
+		return err
+	}
+	if info, err := os.Lstat(name); err == nil && info.IsDir() {
+		return os.RemoveAll(name)
+	}
+	if os.MkdirAll(filepath.Dir(name), 0o700) == nil {
+		return nil
+	}
+	for dir := filepath.Dir(name); len(dir) > len(filepath.Clean(c.cacheDir)); dir = filepath.Dir(dir) {
+		if info, err := os.Lstat(dir); err == nil && info.Mode().IsRegular() {
+			_ = os.Remove(dir) // MkdirAll reports what is still wrong
+		}
+	}
+	return os.MkdirAll(filepath.Dir(name), 0o700)
+}
