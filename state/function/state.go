@@ -114,6 +114,8 @@ type Step struct {
 	Low *value.Dict
 	// Requires returns the low chunks that the state's require requisites name.
 	Requires func() []*value.Dict
+	// Triggers holds, while Watch is planned, the low chunks of the watched states that changed.
+	Triggers []*value.Dict
 	// Run is every low chunk of the run.
 	Run func() []*value.Dict
 }

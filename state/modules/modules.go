@@ -2,9 +2,14 @@
 // list does no I/O and no reflection, so every mode can afford it at start-up.
 package modules
 
-import "salt/state/function"
+import (
+	"salt/state/function"
+	"salt/state/modules/test"
+)
 
 // All returns the modules, in the order of their names.
 func All() []function.Module {
-	return []function.Module{}
+	return []function.Module{
+		test.Module(),
+	}
 }

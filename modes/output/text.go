@@ -1,0 +1,94 @@
+package output
+
+import (
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"salt/state/value"
+)
+
+type color string
+
+const (
+	red          color = "\x1b[0;31m"
+	green        color = "\x1b[0;32m"
+	blue         color = "\x1b[0;34m"
+	magenta      color = "\x1b[0;35m"
+	cyan         color = "\x1b[0;36m"
+	lightRed     color = "\x1b[0;1;31m"
+	lightGreen   color = "\x1b[0;1;32m"
+	lightYellow  color = "\x1b[0;1;33m"
+	lightBlue    color = "\x1b[0;1;34m"
+	lightMagenta color = "\x1b[0;1;35m"
+	plain        color = "\x1b[0;0m"
+)
+
+func (o Options) code(c color) string {
+	if !o.Color {
+		return ""
+	}
+	return string(c)
+}
+
+func (o Options) paint(c color, text string) string {
+	if !o.Color {
+		return text
+	}
+	return string(c) + text + string(plain)
+}
+
+// harmless replaces the control characters in text that is bound for a terminal.
+func (o Options) harmless(text string) string {
+	if !o.Terminal {
+		return text
+	}
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) && r != '\n' && r != '\t' {
+			return '?'
+		}
+		return r
+	}, strings.ReplaceAll(text, "\r\n", "\n"))
+}
+
+// stripped is harmless for the places where Salt's strip_colors applies even in a pipe.
+func (o Options) stripped(text string) string {
+	if strings.IndexByte(text, 0x1b) >= 0 && o.enabled("strip_colors", true) {
+		text = strings.ReplaceAll(text, "\x1b", "?")
+	}
+	return o.harmless(text)
+}
+
+// splitLines is Python's str.splitlines.
+func splitLines(text string) []string {
+	var lines []string
+	for text != "" {
+		end := strings.IndexFunc(text, endsLine)
+		if end < 0 {
+			return append(lines, text)
+		}
+		_, size := utf8.DecodeRuneInString(text[end:])
+		if strings.HasPrefix(text[end:], "\r\n") {
+			size = 2
+		}
+		lines, text = append(lines, text[:end]), text[end+size:]
+	}
+	return lines
+}
+
+func endsLine(r rune) bool {
+	return r >= '\n' && r <= '\r' || r >= 0x1c && r <= 0x1e || r == 0x85 || r == 0x2028 || r == 0x2029
+}
+
+// asText returns a string, or bytes that hold UTF-8, as text.
+func asText(v value.Value) (string, bool) {
+	if binary, ok := v.(value.Bytes); ok {
+		return string(binary), utf8.ValidString(string(binary))
+	}
+	text, ok := v.(string)
+	return text, ok
+}
+
+func spaces(n int) string { return strings.Repeat(" ", max(n, 0)) }
+
+func width(text string) int { return utf8.RuneCountInString(text) }

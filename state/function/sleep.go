@@ -1,0 +1,18 @@
+package function
+
+import (
+	"context"
+	"time"
+)
+
+// Sleep waits for d, or returns the context's error as soon as the job is stopped.
+func Sleep(ctx context.Context, d time.Duration) error {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
