@@ -1,0 +1,78 @@
+package regex
+
+import (
+	"strings"
+	"unicode/utf8"
+)
+
+// IsGlob reports whether pattern has a wildcard.
+func IsGlob(pattern string) bool { return strings.ContainsAny(pattern, "*?[") }
+
+// Glob is fnmatch.fnmatchcase: * and ? also match a slash, and a backslash is
+// an ordinary character. It takes at most len(pattern) × len(text) steps.
+func Glob(pattern, text string) bool {
+	var retryPattern, retryText string
+	starred := false
+	for {
+		if rest, ok := strings.CutPrefix(pattern, "*"); ok {
+			if rest == "" {
+				return true
+			}
+			pattern, retryPattern, retryText, starred = rest, rest, text, true
+			continue
+		}
+		if text == "" {
+			return pattern == ""
+		}
+		c, size := firstRune(text)
+		if rest, ok := globStep(pattern, c); ok {
+			pattern, text = rest, text[size:]
+			continue
+		}
+		if !starred {
+			return false
+		}
+		_, size = firstRune(retryText)
+		retryText = retryText[size:]
+		pattern, text = retryPattern, retryText
+	}
+}
+
+func firstRune(s string) (rune, int) {
+	c, size := utf8.DecodeRuneInString(s)
+	if c == utf8.RuneError && size == 1 {
+		c = strayByte + rune(s[0])
+	}
+	return c, size
+}
+
+// globStep matches c against the pattern's first element, and returns the rest of the pattern.
+func globStep(pattern string, c rune) (string, bool) {
+	if pattern == "" {
+		return "", false
+	}
+	if pattern[0] == '[' {
+		body, negated := strings.CutPrefix(pattern[1:], "!")
+		// The first member may be a bracket.
+		if end := strings.IndexByte(body[min(1, len(body)):], ']'); end >= 0 {
+			return body[end+2:], inGlobSet(body[:end+1], c) != negated
+		}
+	}
+	want, size := firstRune(pattern)
+	return pattern[size:], want == '?' || want == c
+}
+
+func inGlobSet(set string, c rune) bool {
+	for set != "" {
+		low, size := firstRune(set)
+		high := low
+		if set = set[size:]; len(set) > 1 && set[0] == '-' {
+			high, size = firstRune(set[1:])
+			set = set[1+size:]
+		}
+		if low <= c && c <= high {
+			return true
+		}
+	}
+	return false
+}
