@@ -15,6 +15,7 @@ import (
 type Dict struct {
 	entries []entry
 	index   map[any]int // nil while a scan of entries is quicker
+	ordered bool
 }
 
 type entry struct{ key, value Value }
@@ -174,7 +175,16 @@ func (d *Dict) Delete(key Value) (Value, bool) {
 }
 
 // Clear removes every key.
-func (d *Dict) Clear() { *d = Dict{} }
+func (d *Dict) Clear() { *d = Dict{ordered: d.ordered} }
+
+// KeepOrder marks d as Python's OrderedDict, which a YAML dump never sorts, and returns it.
+func (d *Dict) KeepOrder() *Dict {
+	d.ordered = true
+	return d
+}
+
+// KeepsOrder reports whether KeepOrder marked d, or the dict that it is a copy of.
+func (d *Dict) KeepsOrder() bool { return d != nil && d.ordered }
 
 // At returns the i-th key and its value.
 func (d *Dict) At(i int) (key, v Value) { return d.entries[i].key, d.entries[i].value }
@@ -220,7 +230,7 @@ func (d *Dict) Copy() *Dict {
 	if d == nil {
 		return &Dict{}
 	}
-	return &Dict{entries: slices.Clone(d.entries), index: maps.Clone(d.index)}
+	return &Dict{entries: slices.Clone(d.entries), index: maps.Clone(d.index), ordered: d.ordered}
 }
 
 // Clone returns a deep copy, never nil.
