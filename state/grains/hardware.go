@@ -1,0 +1,128 @@
+package grains
+
+import (
+	"cmp"
+	"runtime"
+	"strconv"
+	"strings"
+
+	"salt/state/value"
+)
+
+func processors() *value.Dict {
+	count, model, flags := 0, "", ""
+	for line := range strings.Lines(read("/proc/cpuinfo")) {
+		key, text, _ := strings.Cut(line, ":")
+		switch strings.TrimSpace(key) {
+		case "processor":
+			count++
+		case "model name", "Processor", "cpu":
+			model = strings.TrimSpace(text)
+		case "flags", "Features", "features":
+			flags = text
+		}
+	}
+	return value.NewDict(
+		"num_cpus", cmp.Or(count, runtime.NumCPU()), "cpu_model", cmp.Or(model, "Unknown"), "cpu_flags", value.Strings(strings.Fields(flags)),
+	)
+}
+
+func memory() *value.Dict {
+	grains := value.NewDict()
+	for line := range strings.Lines(read("/proc/meminfo")) {
+		key, rest, _ := strings.Cut(line, ":")
+		if kind, ok := strings.CutSuffix(key, "Total"); ok && (kind == "Mem" || kind == "Swap") {
+			kilobytes, _ := strconv.Atoi(strings.Trim(rest, " kB\n"))
+			grains.Set(strings.ToLower(kind)+"_total", kilobytes/1024)
+		}
+	}
+	return grains
+}
+
+func disks() *value.Dict {
+	all, solid := value.NewList(), value.NewList()
+	for _, name := range entries("/sys/block") {
+		if strings.HasPrefix(name, "loop") || strings.HasPrefix(name, "ram") || !exists("/sys/block/"+name+"/device") {
+			continue
+		}
+		all.Append(name)
+		if read("/sys/block/"+name+"/queue/rotational") == "0" {
+			solid.Append(name)
+		}
+	}
+	return value.NewDict("disks", all, "ssds", solid)
+}
+
+// graphics gives a model by its PCI id, since naming it would take the PCI database.
+func graphics() *value.Dict {
+	const devices, displayClass = "/sys/bus/pci/devices/", "0x03"
+	gpus := value.NewList()
+	for _, name := range entries(devices) {
+		if strings.HasPrefix(read(devices+name+"/class"), displayClass) {
+			vendor := map[string]string{
+				"0x10de": "nvidia", "0x1002": "amd", "0x8086": "intel", "0x1013": "cirrus logic",
+				"0x15ad": "vmware", "0x102b": "matrox", "0x1a03": "aspeed",
+			}[read(devices+name+"/vendor")]
+			model := "Device " + strings.TrimPrefix(read(devices+name+"/device"), "0x")
+			gpus.Append(value.NewDict("vendor", cmp.Or(vendor, "unknown"), "model", model))
+		}
+	}
+	return value.NewDict("num_gpus", len(gpus.Items), "gpus", gpus)
+}
+
+const dmi = "/sys/class/dmi/id/"
+
+func firmware() *value.Dict {
+	grains := value.NewDict()
+	if !exists(dmi) {
+		if model := read("/proc/device-tree/model"); model != "" {
+			grains.Set("productname", model)
+			grains.Set("serialnumber", read("/proc/device-tree/serial-number"))
+		}
+		return grains
+	}
+	for name, file := range map[string]string{
+		"biosversion": "bios_version", "biosvendor": "bios_vendor", "biosreleasedate": "bios_date", "boardname": "board_name",
+		"productname": "product_name", "manufacturer": "sys_vendor", "serialnumber": "product_serial",
+	} {
+		grains.Set(name, strings.ToValidUTF8(read(dmi+file), "\uFFFD"))
+	}
+	grains.Set("uuid", strings.ToLower(read(dmi+"product_uuid")))
+	return grains
+}
+
+func virtualisation() *value.Dict {
+	if runtime.GOOS != "linux" {
+		return nil
+	}
+	if kind := container(); kind != "" {
+		return value.NewDict("virtual", "container", "virtual_subtype", kind)
+	}
+	maker := strings.ToLower(read(dmi+"sys_vendor") + " " + read(dmi+"product_name") + " " + read("/sys/hypervisor/type"))
+	for _, known := range [][2]string{
+		{"vmware", "VMware"}, {"virtualbox", "VirtualBox"}, {"xen", "xen"}, {"parallels", "Parallels"}, {"bhyve", "bhyve"},
+		{"microsoft corporation virtual machine", "HyperV"}, {"google compute", "gce"}, {"amazon ec2", "Nitro"},
+		{"qemu", "kvm"}, {"kvm", "kvm"}, {"openstack", "kvm"},
+	} {
+		if strings.Contains(maker, known[0]) {
+			return value.NewDict("virtual", known[1])
+		}
+	}
+	if strings.Contains(read("/sys/devices/system/clocksource/clocksource0/available_clocksource"), "kvm-clock") {
+		return value.NewDict("virtual", "kvm")
+	}
+	return value.NewDict("virtual", "physical")
+}
+
+func container() string {
+	kind := read("/run/systemd/container")
+	switch {
+	case kind == "docker" || exists("/.dockerenv"):
+		return "Docker"
+	case kind == "podman" || exists("/run/.containerenv"):
+		return "Podman"
+	case strings.HasPrefix(kind, "lxc") || exists("/dev/lxd"):
+		return "LXC"
+	}
+	return kind
+}
