@@ -27,6 +27,17 @@ func (o *Optional) Bind(v value.Value) error {
 	return nil
 }
 
+// TextOrFalse is a text argument that False, None or nothing switches off, which leaves it "".
+type TextOrFalse string
+
+// Bind implements Binder.
+func (t *TextOrFalse) Bind(v value.Value) error {
+	if *t = ""; !value.Truthy(v) {
+		return nil
+	}
+	return assignScalar(reflect.ValueOf(t).Elem(), v)
+}
+
 // Convert stores v in what target points to, by the rules for a field.
 func Convert(target any, v value.Value) error { return assign(reflect.ValueOf(target).Elem(), v) }
 

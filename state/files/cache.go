@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"hash"
 	"io"
 	"os"
 	"path/filepath"
@@ -63,7 +64,7 @@ func (c *Client) openCached(ctx context.Context, saltenv, path string, entry Ent
 		return nil, err
 	}
 	defer content.Close()
-	file, err := c.keep(cached, content, func(sum string) error {
+	file, err := c.keep(cached, content, sha256.New(), func(sum string) error {
 		if sum == entry.Hash {
 			return nil
 		}
@@ -94,8 +95,8 @@ func openMatching(name string, want Digest) *os.File {
 	return nil
 }
 
-// keep stores content at name in the cache if accept agrees to its SHA-256, and returns it open.
-func (c *Client) keep(name string, content io.Reader, accept func(sum string) error) (*os.File, error) {
+// keep stores content at name in the cache if accept agrees to its hash, and returns it open.
+func (c *Client) keep(name string, content io.Reader, sum hash.Hash, accept func(sum string) error) (*os.File, error) {
 	if err := c.makeRoom(name); err != nil {
 		return nil, err
 	}
@@ -104,7 +105,6 @@ func (c *Client) keep(name string, content io.Reader, accept func(sum string) er
 		return nil, err
 	}
 	defer draft.Discard()
-	sum := sha256.New()
 	if err := Copy(io.MultiWriter(draft, sum), content); err != nil {
 		return nil, err
 	}

@@ -13,6 +13,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 )
 
@@ -72,9 +73,15 @@ func Hash(content io.Reader, hashType string) (string, error) {
 	return hex.EncodeToString(h.Sum(nil)), nil
 }
 
+// OpenFile is os.Open for a regular file, in fewer system calls.
+func OpenFile(name string) (*os.File, error) {
+	// The flag means nothing to such a file, but saves the runtime setting it and taking it back.
+	return os.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+}
+
 // HashFile returns the hex hash of a file.
 func HashFile(name, hashType string) (string, error) {
-	file, err := os.Open(name)
+	file, err := OpenFile(name)
 	if err != nil {
 		return "", err
 	}

@@ -2,19 +2,17 @@ package files
 
 import (
 	"fmt"
-	"path"
-	"regexp"
 	"slices"
 
 	"salt/state/bind"
-
+	"salt/state/regex"
 	"salt/state/value"
 )
 
 // Ignore holds the config's patterns for files that are not served. The zero value ignores nothing.
 type Ignore struct {
 	globs   []string
-	regexes []*regexp.Regexp
+	regexes []*regex.Pattern
 }
 
 // NewIgnore reads file_ignore_glob and file_ignore_regex.
@@ -28,7 +26,7 @@ func NewIgnore(opts *value.Dict) (Ignore, error) {
 	}
 	ignore := Ignore{globs: settings.Globs}
 	for _, text := range slices.DeleteFunc(settings.Regexes, func(text string) bool { return text == "" }) {
-		pattern, err := regexp.Compile(text)
+		pattern, err := regex.Compile(text, 0)
 		if err != nil {
 			return Ignore{}, fmt.Errorf("file_ignore_regex: %w", err)
 		}
@@ -38,9 +36,10 @@ func NewIgnore(opts *value.Dict) (Ignore, error) {
 }
 
 // Matches reports whether a path is ignored. One that a regex cannot decide in time is.
-func (i Ignore) Matches(name string) bool {
-	return slices.ContainsFunc(i.globs, func(glob string) bool { ok, _ := path.Match(glob, name); return ok }) ||
-		slices.ContainsFunc(i.regexes, func(pattern *regexp.Regexp) bool {
-			return pattern.MatchString(name)
+func (i Ignore) Matches(path string) bool {
+	return slices.ContainsFunc(i.globs, func(glob string) bool { return regex.Glob(glob, path) }) ||
+		slices.ContainsFunc(i.regexes, func(pattern *regex.Pattern) bool {
+			match, err := pattern.Search(path)
+			return match != nil || err != nil
 		})
 }

@@ -4,12 +4,14 @@ package modules
 
 import (
 	"salt/state/function"
+	"salt/state/modules/cmd"
 	"salt/state/modules/test"
 )
 
 // All returns the modules, in the order of their names.
 func All() []function.Module {
 	return []function.Module{
+		cmd.Module(),
 		test.Module(),
 	}
 }

@@ -4,12 +4,15 @@
 package store
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 
 	"github.com/natefinch/atomic"
 )
@@ -74,10 +77,57 @@ func (d *Draft) CommitUnsynced() error {
 	if err := d.Close(); err != nil {
 		return d.describe(err)
 	}
-	if err := atomic.ReplaceFile(d.Name(), d.target); err != nil {
+	err := atomic.ReplaceFile(d.Name(), d.target)
+	if errors.Is(err, syscall.EBUSY) {
+		return d.CommitInPlace() // a mount point, as /etc/hosts is in a container
+	}
+	if failure, ok := errors.AsType[*os.LinkError](err); ok {
+		return fmt.Errorf("cannot write %s: %w", d.target, failure.Err)
+	}
+	d.done = err == nil
+	return err
+}
+
+// CommitInPlace copies the draft over the file, which so stays the same file. It is not atomic.
+func (d *Draft) CommitInPlace() error {
+	defer d.Discard()
+	content, err := os.Open(d.Name())
+	if err != nil {
 		return err
 	}
-	d.done = true
+	defer content.Close()
+	info, err := content.Stat()
+	if err != nil {
+		return err
+	}
+	file, err := os.OpenFile(d.target, os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	old, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	// The part past the old end goes first, so that a full disk stops the write before anything is lost.
+	shared := min(old.Size(), info.Size())
+	if _, err := io.Copy(io.NewOffsetWriter(file, shared), io.NewSectionReader(content, shared, info.Size()-shared)); err != nil {
+		return errors.Join(err, file.Truncate(old.Size()))
+	}
+	if _, err := io.CopyN(file, content, shared); err != nil {
+		return err
+	}
+	return cmp.Or(file.Truncate(info.Size()), copyOwnerAndMode(file, old, info), file.Sync())
+}
+
+func copyOwnerAndMode(file *os.File, has, wanted fs.FileInfo) error {
+	uid, gid := Owner(wanted)
+	if oldUID, oldGID := Owner(has); oldUID != uid || oldGID != gid {
+		return cmp.Or(file.Chown(uid, gid), file.Chmod(wanted.Mode()))
+	}
+	if has.Mode() != wanted.Mode() {
+		return file.Chmod(wanted.Mode())
+	}
 	return nil
 }
 

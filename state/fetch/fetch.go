@@ -1,0 +1,136 @@
+// Package fetch holds the arguments with which states name, verify and render
+// their sources. Nothing from the web is used unverified unless the state says so.
+package fetch
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"unicode/utf8"
+
+	"salt/state/bind"
+	"salt/state/files"
+	"salt/state/function"
+	"salt/state/localfs"
+	"salt/state/render"
+	"salt/state/value"
+)
+
+// Verification is the arguments that say how a source is checked.
+type Verification struct {
+	SourceHash     bind.TextOrFalse `arg:"source_hash" doc:"The hash of a source that is not salt://: HASH, TYPE=HASH, or the URL of a file of hashes."`
+	SourceHashName bind.TextOrFalse `arg:"source_hash_name" doc:"The name to look for in a file of hashes."`
+	SkipVerify     bool             `arg:"skip_verify" doc:"Accept a web source without a hash. It is fetched once, and then comes from the cache."`
+	VerifySSL      bool             `arg:"verify_ssl" default:"true" doc:"Verify the certificate of an https server."`
+	UseETag        bool             `arg:"use_etag" doc:"Accept a web source without a hash, and fetch it again when its ETag changes."`
+	Signature      value.Value      `arg:"signature,unsupported"`
+	HashSignature  value.Value      `arg:"source_hash_sig,unsupported"`
+	SignedByAny    value.Value      `arg:"signed_by_any,unsupported"`
+	SignedByAll    value.Value      `arg:"signed_by_all,unsupported"`
+}
+
+// Source is a location with the way to fetch it.
+type Source struct {
+	files.Location
+	files.Download
+}
+
+// Resolve picks the source for the file target, and finds the digest that it must have.
+func (v Verification) Resolve(ctx context.Context, env *function.Env, choices files.Choices, saltenv, target string) (s Source, err error) {
+	s.Download = files.Download{Opts: env.Opts, Reuse: v.SkipVerify, UseETag: v.UseETag, Insecure: !v.VerifySSL}
+	choice, err := env.Files.Choose(ctx, choices, saltenv, s.Download)
+	if err != nil {
+		return s, err
+	}
+	if s.Location, err = files.Locate(choice.URL, saltenv); err != nil || s.Scheme == files.Served || v.SkipVerify {
+		return s, err
+	}
+	hash := files.SourceHash{Text: cmp.Or(choice.Hash, string(v.SourceHash)), Saltenv: saltenv, Name: string(v.SourceHashName), Target: target, Source: choice.URL}
+	if hash.Text != "" {
+		s.Digest, err = env.Files.ResolveHash(ctx, hash, s.Download)
+	} else if s.Scheme == files.Web && !v.UseETag {
+		err = fmt.Errorf("Unable to verify upstream hash of source file %s, please set source_hash or set skip_verify to True", s.Location)
+	}
+	return s, err
+}
+
+// VerifyLocal checks a local source against its digest. Other sources are checked as they are fetched.
+func (s Source) VerifyLocal() error {
+	if s.Scheme != files.Local || s.Digest.Sum == "" {
+		return nil
+	}
+	got, err := files.HashFile(s.Path, s.Digest.Type)
+	if err == nil && got != s.Digest.Sum {
+		err = &files.MismatchError{Source: s.String(), Want: s.Digest, Got: got}
+	}
+	return err
+}
+
+// Explain words a failure to get the source as Salt does.
+func (s Source) Explain(err error) error {
+	switch {
+	case err == nil || s.Scheme != files.Web && !files.Missing(err):
+		return err
+	case s.Scheme == files.Served:
+		return fmt.Errorf("Source file %s not found in saltenv '%s'", s.Location, s.Saltenv)
+	case s.Scheme == files.Local:
+		return fmt.Errorf("Local file source %s does not exist", s.Path)
+	}
+	return fmt.Errorf("Failed to cache %s: %w", s.Location, err)
+}
+
+// Variables is the arguments that give a template its own variables.
+type Variables struct {
+	Defaults value.Value `arg:"defaults" doc:"A dict of variables for the template."`
+	Context  value.Value `arg:"context" doc:"A dict of variables that override the defaults."`
+}
+
+// Check refuses variables that are not dicts.
+func (v Variables) Check() error {
+	if _, ok := v.Context.(*value.Dict); !ok && value.Truthy(v.Context) {
+		return fmt.Errorf("Context must be formed as a dict")
+	}
+	if _, ok := v.Defaults.(*value.Dict); !ok && value.Truthy(v.Defaults) {
+		return fmt.Errorf("Defaults must be formed as a dict")
+	}
+	return nil
+}
+
+// Over returns the variables laid over base, in a copy that a template may change.
+func (v Variables) Over(base *value.Dict) *value.Dict {
+	merged := base.Copy()
+	for _, layer := range []value.Value{v.Defaults, v.Context} {
+		d, _ := layer.(*value.Dict)
+		merged.Update(d)
+	}
+	return merged.Clone()
+}
+
+// Rendered fetches a template and renders it. A binary file comes back as it is.
+func Rendered(ctx context.Context, env *function.Env, l files.Location, download files.Download, engine string, variables *value.Dict) (string, error) {
+	data, err := env.Files.FetchAll(ctx, l, download)
+	if err != nil {
+		return "", err
+	}
+	return Render(ctx, env, l, data, engine, variables)
+}
+
+// Render is Rendered for content that was already fetched from l.
+func Render(ctx context.Context, env *function.Env, l files.Location, data []byte, engine string, variables *value.Dict) (string, error) {
+	if !utf8.Valid(data) && !localfs.IsText(data) {
+		return string(data), nil
+	}
+	request := render.Request{Name: l.String(), Text: data, Saltenv: l.Saltenv, Context: variables}
+	if l.Scheme == files.Served {
+		request.Path = l.Path
+	}
+	return render.Text(ctx, env, engine, request)
+}
+
+// RenderText renders a template that is an argument and not a file.
+func RenderText(ctx context.Context, env *function.Env, text, saltenv, engine string, variables *value.Dict) (string, error) {
+	if text == "" {
+		return "", nil
+	}
+	return render.Text(ctx, env, engine, render.Request{Name: "<string>", Text: []byte(text), Saltenv: saltenv, Context: variables})
+}
