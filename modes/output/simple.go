@@ -1,10 +1,10 @@
 package output
 
 import (
-	"errors"
 	"strings"
 
 	"salt/state/value"
+	"salt/state/yaml"
 )
 
 func jsonText(data value.Value, o Options) (string, error) {
@@ -19,8 +19,12 @@ func jsonText(data value.Value, o Options) (string, error) {
 	return text, err
 }
 
-func yamlText(value.Value, Options) (string, error) {
-	return "", errors.New("the yaml outputter is not supported")
+func yamlText(data value.Value, o Options) (string, error) {
+	style := yaml.Style{SortKeys: true, Indent: o.indentOr(2)}
+	if o.oneLine() {
+		style.Layout = yaml.Flow
+	}
+	return yaml.Dump(data, style)
 }
 
 func txt(data value.Value) string {
