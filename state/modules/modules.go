@@ -4,12 +4,24 @@ package modules
 
 import (
 	"salt/state/function"
+	"salt/state/modules/config"
+	"salt/state/modules/environ"
+	"salt/state/modules/event"
+	"salt/state/modules/grains"
+	"salt/state/modules/match"
+	"salt/state/modules/sys"
 	"salt/state/modules/test"
 )
 
 // All returns the modules, in the order of their names.
 func All() []function.Module {
 	return []function.Module{
+		config.Module(),
+		environ.Module(),
+		event.Module(),
+		grains.Module(),
+		match.Module(),
+		sys.Module(),
 		test.Module(),
 	}
 }
