@@ -5,6 +5,12 @@ package modules
 import (
 	"salt/state/function"
 	"salt/state/modules/cmd"
+	"salt/state/modules/config"
+	"salt/state/modules/environ"
+	"salt/state/modules/event"
+	"salt/state/modules/grains"
+	"salt/state/modules/match"
+	"salt/state/modules/sys"
 	"salt/state/modules/test"
 )
 
@@ -12,6 +18,12 @@ import (
 func All() []function.Module {
 	return []function.Module{
 		cmd.Module(),
+		config.Module(),
+		environ.Module(),
+		event.Module(),
+		grains.Module(),
+		match.Module(),
+		sys.Module(),
 		test.Module(),
 	}
 }
