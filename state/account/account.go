@@ -170,3 +170,15 @@ func onlyFiles(database string) bool {
 	}
 	return false
 }
+
+// UserNamed is LookupUser for a caller that must not take a number for an id.
+func UserNamed(name string) (User, bool) {
+	user, err := LookupUser(name)
+	return user, err == nil && (user.Name == name || !isID(name))
+}
+
+// GroupNamed is LookupGroup for a caller that must not take a number for an id.
+func GroupNamed(name string) (Group, bool) {
+	group, err := LookupGroup(name)
+	return group, err == nil && (group.Name == name || !isID(name))
+}

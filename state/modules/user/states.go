@@ -1,0 +1,299 @@
+package user
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"salt/state/account"
+	"salt/state/function"
+	"salt/state/modules/group"
+	"salt/state/modules/shadow"
+	"salt/state/value"
+)
+
+type presentArgs struct {
+	addArgs
+	Optional       group.Names `arg:"optional_groups" doc:"More groups, passed over where they do not exist."`
+	RemoveGroups   bool        `arg:"remove_groups" default:"true" doc:"Take the user out of groups that are not listed, if any are."`
+	AllowUIDChange bool        `arg:"allow_uid_change" doc:"Allow an existing user's id to change."`
+	AllowGIDChange bool        `arg:"allow_gid_change" doc:"Allow an existing user's primary group to change."`
+	passwordArgs
+}
+
+// work is what an account lacks.
+type work struct {
+	amiss    *value.Dict // in Salt's terms
+	options  []string    // for usermod
+	newHome  string
+	password passwordWork
+}
+
+func present(_ context.Context, env *function.Env, a presentArgs) (function.Plan, error) {
+	if err := a.gecosOver(gecos{}).check(); err != nil {
+		return function.Plan{}, err
+	}
+	exists := func(name string) bool {
+		_, ok := account.GroupNamed(name)
+		return ok
+	}
+	if missing := slices.DeleteFunc(slices.Clone(a.Groups), exists); len(missing) > 0 {
+		return function.Refused("The following group(s) are not present: %s", strings.Join(missing, ",")), nil
+	}
+	for _, name := range a.Optional {
+		if exists(name) && !slices.Contains(a.Groups, name) {
+			a.Groups = append(a.Groups, name)
+		}
+	}
+	u, ok := account.UserNamed(a.Name)
+	if !ok {
+		return function.Pending("User "+a.Name+" set to be added", nil, func(ctx context.Context) (function.Outcome, error) {
+			return a.createWithPassword(ctx, env)
+		}), nil
+	}
+	if a.wantsOwnGroup() && exists(a.Name) {
+		a.GID = a.Name
+	}
+	w, err := a.workFor(u)
+	if err != nil {
+		return function.Plan{}, err
+	}
+	if err := a.checkPermitted(u, w.amiss); err != nil {
+		return function.Plan{}, err
+	}
+	if w.amiss.Len() == 0 {
+		return function.Unchanged("User %s is present and up to date", a.Name), nil
+	}
+	comment := "The following user attributes are set to be changed:\n"
+	for key, v := range w.amiss.All() {
+		comment += fmt.Sprintf("%s: %s\n", key, value.Str(v))
+	}
+	return function.Pending(comment, nil, func(ctx context.Context) (function.Outcome, error) { return a.update(ctx, env, u, w) }), nil
+}
+
+func (a presentArgs) checkPermitted(u account.User, amiss *value.Dict) error {
+	var refusals string
+	refuse := func(id string, allowed bool, old int) {
+		if amiss.Has(id) && !allowed {
+			refusals += fmt.Sprintf("\n- Changing %[1]s (%[2]d -> %[3]s) not permitted, set allow_%[1]s_change to True to force this change. "+
+				"Note that this will not change file ownership.", id, old, amiss.Text(id))
+		}
+	}
+	refuse("uid", a.AllowUIDChange, u.UID)
+	refuse("gid", a.AllowGIDChange, u.GID)
+	if refusals == "" {
+		return nil
+	}
+	return errors.New("Encountered error checking for needed changes. Additional info follows:\n" + refusals)
+}
+
+// groupID returns -1 for a name that no group has.
+func groupID(nameOrID string) int {
+	if gid, err := strconv.Atoi(nameOrID); err == nil {
+		return gid
+	}
+	if g, ok := account.GroupNamed(nameOrID); ok {
+		return g.GID
+	}
+	return -1
+}
+
+func (a presentArgs) workFor(u account.User) (w work, err error) {
+	w.amiss = value.NewDict()
+	change := func(key, option, want string, differs bool) {
+		if want != "" && differs {
+			w.amiss.Set(key, want)
+			w.options = append(w.options, option, want)
+		}
+	}
+	if change("uid", "-u", a.UID, a.UID != strconv.Itoa(u.UID)); w.amiss.Has("uid") && !a.Unique {
+		w.options = append(w.options, "-o")
+	}
+	change("gid", "-g", a.GID, groupID(a.GID) != u.GID)
+	a.addGroupWork(u, &w)
+	change("home", "-d", a.Home, a.Home != u.Home)
+	if a.Home != "" {
+		u.Home = a.Home
+	}
+	if _, err := os.Stat(u.Home); a.CreateHome && u.Home != "" && errors.Is(err, os.ErrNotExist) {
+		w.newHome = u.Home
+		w.amiss.Set("homeDoesNotExist", u.Home)
+	}
+	change("shell", "-s", a.Shell, a.Shell != u.Shell)
+	if w.password, err = a.passwordArgs.work(a.Name); err != nil {
+		return w, err
+	}
+	w.amiss.Update(w.password.amiss)
+	old := parseGecos(u.Gecos)
+	if wanted := a.gecosOver(old); wanted != old {
+		w.options = append(w.options, "-c", wanted.String())
+		for i, name := range gecosNames() {
+			if wanted[i] != old[i] {
+				w.amiss.Set(name, wanted[i])
+			}
+		}
+	}
+	return w, nil
+}
+
+// addGroupWork compares groups by id, since two names may share one. The primary group and the user's own count for nothing.
+func (a presentArgs) addGroupWork(u account.User, w *work) {
+	if a.Groups == nil {
+		return
+	}
+	primary := u.GID
+	if a.GID != "" {
+		primary = groupID(a.GID)
+	}
+	have := account.GroupIDs(u)
+	if primary != u.GID {
+		if old, _ := account.LookupGroup(strconv.Itoa(u.GID)); !slices.Contains(old.Members, u.Name) {
+			have = have[1:]
+		}
+	}
+	var wanted, missing, kept []string
+	allowed := []int{primary}
+	for _, name := range a.Groups {
+		gid := groupID(name)
+		if allowed = append(allowed, gid); gid != primary {
+			if wanted = append(wanted, name); !slices.Contains(have, gid) {
+				missing = append(missing, name)
+			}
+		}
+	}
+	for _, gid := range have {
+		if !slices.Contains(allowed, gid) && groupName(gid) != u.Name {
+			kept = append(kept, groupName(gid))
+		}
+	}
+	switch {
+	case a.RemoveGroups && len(missing)+len(kept) > 0:
+		slices.Sort(wanted)
+		w.options = append(w.options, "-G", strings.Join(wanted, ","))
+	case len(missing) > 0:
+		wanted = slices.Sorted(slices.Values(append(wanted, kept...)))
+		w.options = append(w.options, "-a", "-G", strings.Join(missing, ","))
+	default:
+		return
+	}
+	w.amiss.Set("groups", value.Strings(wanted))
+}
+
+func (a presentArgs) createWithPassword(ctx context.Context, env *function.Env) (function.Outcome, error) {
+	if err := a.create(ctx, env); err != nil {
+		return function.Failed("Failed to create new user %s: %v", a.Name, err), nil
+	}
+	u, err := a.lookup()
+	if err != nil {
+		return function.Outcome{}, err
+	}
+	outcome := function.Done("New user "+a.Name+" created", describe(u))
+	if !a.CreateHome {
+		outcome.Changes.Set("home", "")
+	}
+	w, err := a.passwordArgs.work(a.Name)
+	if err == nil {
+		err = w.apply(ctx, env, a.Name)
+	}
+	if err != nil {
+		return outcome, fmt.Errorf("User %s created but failed to set its password or ageing: %w", a.Name, err)
+	}
+	if a.Empty {
+		outcome.Changes.Set("password", "")
+	} else if a.hasPassword() {
+		outcome.Changes.Set("password", redacted)
+	}
+	report := func(key string, days *shadow.Days) {
+		if days != nil && (*days != 0 || key == "date") {
+			outcome.Changes.Set(key, int(*days))
+		}
+	}
+	report("date", a.Date)
+	report("mindays", a.Min)
+	report("maxdays", a.Max)
+	report("inactdays", a.Inactive)
+	report("warndays", a.Warn)
+	report("expire", a.Expire)
+	return outcome, nil
+}
+
+func (a presentArgs) update(ctx context.Context, env *function.Env, old account.User, w work) (function.Outcome, error) {
+	before := describe(old)
+	oldEntry, _ := shadow.Lookup(a.Name) // if it cannot be read, it cannot be changed either
+	cause := a.applyWork(ctx, env, w)
+	u, err := a.lookup()
+	if err != nil {
+		return function.Outcome{}, err
+	}
+	entry, _ := shadow.Lookup(a.Name)
+	changes := differing(before, describe(u))
+	changes.Update(differing(value.DictFrom(oldEntry), value.DictFrom(entry)))
+	if changes.Has("passwd") {
+		changes.Set("passwd", redacted)
+	}
+	if w.newHome != "" && cause == nil {
+		changes.Set("home", w.newHome)
+	}
+	outcome := function.Done("Updated user "+a.Name, changes)
+	left, err := a.workFor(u)
+	if err == nil && left.amiss.Len() > 0 {
+		err = fmt.Errorf("These values could not be changed: %s", value.Repr(left.amiss))
+	}
+	return outcome, errors.Join(err, cause)
+}
+
+func (a presentArgs) applyWork(ctx context.Context, env *function.Env, w work) error {
+	// usermod refuses some changes for a user who is logged in; that must not keep a password from being locked.
+	err := w.password.apply(ctx, env, a.Name)
+	if len(w.options) > 0 {
+		err = errors.Join(err, a.run(ctx, env, append([]string{"usermod"}, w.options...)...))
+	}
+	if err != nil || w.newHome == "" {
+		return err
+	}
+	u, err := a.lookup()
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(filepath.Clean(w.newHome)), 0o755); err != nil {
+		return err
+	}
+	if err := os.Mkdir(w.newHome, 0o755); err != nil {
+		return err
+	}
+	return os.Lchown(w.newHome, u.UID, u.GID)
+}
+
+func differing(before, after *value.Dict) *value.Dict {
+	changes := value.NewDict()
+	for key, v := range after.All() {
+		if !value.Equal(v, before.Get(key)) {
+			changes.Set(key, v)
+		}
+	}
+	return changes
+}
+
+func absent(_ context.Context, env *function.Env, a deleteArgs) (function.Plan, error) {
+	u, ok := account.UserNamed(a.Name)
+	if !ok {
+		return function.Unchanged("User %s is not present", a.Name), nil
+	}
+	return function.Pending("User "+a.Name+" set for removal", nil, func(ctx context.Context) (function.Outcome, error) {
+		primary, unknown := account.LookupGroup(strconv.Itoa(u.GID))
+		if err := a.remove(ctx, env); err != nil {
+			return function.Failed("Failed to remove user %s: %v", a.Name, err), nil
+		}
+		changes := value.NewDict()
+		if _, remains := account.GroupNamed(primary.Name); unknown == nil && !remains {
+			changes.Set(primary.Name+" group", "removed")
+		}
+		changes.Set(a.Name, "removed")
+		return function.Done("Removed user "+a.Name, changes), nil
+	}), nil
+}
