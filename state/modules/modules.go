@@ -9,9 +9,13 @@ import (
 	"salt/state/modules/environ"
 	"salt/state/modules/event"
 	"salt/state/modules/grains"
+	"salt/state/modules/group"
 	"salt/state/modules/match"
+	"salt/state/modules/network"
+	"salt/state/modules/shadow"
 	"salt/state/modules/sys"
 	"salt/state/modules/test"
+	"salt/state/modules/user"
 )
 
 // All returns the modules, in the order of their names.
@@ -22,8 +26,12 @@ func All() []function.Module {
 		environ.Module(),
 		event.Module(),
 		grains.Module(),
+		group.Module(),
 		match.Module(),
+		network.Module(),
+		shadow.Module(),
 		sys.Module(),
 		test.Module(),
+		user.Module(),
 	}
 }
