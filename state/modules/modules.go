@@ -10,9 +10,12 @@ import (
 	"salt/state/modules/event"
 	"salt/state/modules/grains"
 	"salt/state/modules/group"
+	"salt/state/modules/loop"
 	"salt/state/modules/match"
+	"salt/state/modules/module"
 	"salt/state/modules/network"
 	"salt/state/modules/shadow"
+	"salt/state/modules/state"
 	"salt/state/modules/sys"
 	"salt/state/modules/test"
 	"salt/state/modules/user"
@@ -27,9 +30,12 @@ func All() []function.Module {
 		event.Module(),
 		grains.Module(),
 		group.Module(),
+		loop.Module(),
 		match.Module(),
+		module.Module(),
 		network.Module(),
 		shadow.Module(),
+		state.Module(),
 		sys.Module(),
 		test.Module(),
 		user.Module(),

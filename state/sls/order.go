@@ -1,0 +1,170 @@
+package sls
+
+import (
+	"cmp"
+	"container/heap"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"salt/state/value"
+)
+
+// lastOrder is how far beyond every written number "order: last" lies.
+const lastOrder = 1000000
+
+// rank decides which of the steps whose requisites are met starts first.
+type rank struct {
+	pulled float64 // the step's own order, or an earlier one of a step that waits for it
+	own    float64
+}
+
+// order sorts the steps as Salt 3008 does: by requisites, then order, then module, name and function.
+func (p *Plan) order(faults *Faults) {
+	ready := &readySteps{steps: p.Steps, ranks: p.ranks()}
+	unmet, dependants := make([]int, len(p.Steps)), p.Dependants()
+	for i, step := range p.Steps {
+		if unmet[i] = len(step.Requisites); unmet[i] == 0 {
+			ready.indexes = append(ready.indexes, i)
+		}
+	}
+	heap.Init(ready)
+	sorted := make([]int, 0, len(p.Steps))
+	for ready.Len() > 0 {
+		next := heap.Pop(ready).(int)
+		sorted = append(sorted, next)
+		for _, dependant := range dependants[next] {
+			if unmet[dependant]--; unmet[dependant] == 0 {
+				heap.Push(ready, dependant)
+			}
+		}
+	}
+	if len(sorted) < len(p.Steps) {
+		p.reportCycle(unmet, faults)
+		return
+	}
+	p.rearrange(sorted)
+}
+
+// Dependants lists, for each step, the steps that wait for it, once for each requisite.
+func (p *Plan) Dependants() [][]int {
+	dependants := make([][]int, len(p.Steps))
+	for i, step := range p.Steps {
+		for _, r := range step.Requisites {
+			dependants[r.Step] = append(dependants[r.Step], i)
+		}
+	}
+	return dependants
+}
+
+// ranks turns each "order" into a number, which it also stores in the chunk.
+func (p *Plan) ranks() []rank {
+	unordered := 1
+	for _, step := range p.Steps {
+		if n, ok := step.Get("order").(int); ok && n >= unordered && n < math.MaxInt-2*lastOrder {
+			unordered = n + 100
+		}
+	}
+	ranks, pull := make([]rank, len(p.Steps)), make([]float64, len(p.Steps))
+	for i, step := range p.Steps {
+		order, written := resolveOrder(step.Get("order"), unordered)
+		if pull[i], _ = value.Float(order); step.nameNumber > 0 && !step.Probe {
+			order = pull[i] + float64(step.nameNumber)/10000
+		}
+		if !written {
+			pull[i] = math.Inf(1)
+		}
+		if a := find(step.Arguments, "order"); a != nil {
+			a.Value = order
+		} else {
+			step.Arguments = append(step.Arguments, Argument{Key: "order", Value: order, at: step.at})
+		}
+		own, _ := value.Float(order)
+		ranks[i] = rank{own, own}
+	}
+	// A step is pulled only by its direct dependants, and not by a kind of less precedence than one already seen.
+	strongest := make([]Kind, len(p.Steps))
+	for i, step := range p.Steps {
+		for _, r := range step.Requisites {
+			if r.Kind >= strongest[r.Step] {
+				strongest[r.Step], ranks[r.Step].pulled = r.Kind, min(ranks[r.Step].pulled, pull[i])
+			}
+		}
+	}
+	return ranks
+}
+
+func resolveOrder(order value.Value, unordered int) (resolved value.Value, written bool) {
+	switch n := order.(type) {
+	case int:
+		if n < 0 {
+			n += unordered + lastOrder
+		}
+		return n, true
+	case float64:
+		if n < 0 {
+			n += float64(unordered + lastOrder)
+		}
+		return n, true
+	case string:
+		if n == "first" {
+			return 0, true
+		} else if n == "last" {
+			return unordered + lastOrder, true
+		}
+	}
+	return unordered, false
+}
+
+type readySteps struct {
+	steps   []Step
+	ranks   []rank
+	indexes []int
+}
+
+func (r *readySteps) Len() int      { return len(r.indexes) }
+func (r *readySteps) Swap(i, j int) { r.indexes[i], r.indexes[j] = r.indexes[j], r.indexes[i] }
+func (r *readySteps) Push(step any) { r.indexes = append(r.indexes, step.(int)) }
+
+func (r *readySteps) Pop() any {
+	last := r.indexes[len(r.indexes)-1]
+	r.indexes = r.indexes[:len(r.indexes)-1]
+	return last
+}
+
+func (r *readySteps) Less(i, j int) bool {
+	a, b := r.indexes[i], r.indexes[j]
+	if order := cmp.Or(cmp.Compare(r.ranks[a].pulled, r.ranks[b].pulled), cmp.Compare(r.ranks[a].own, r.ranks[b].own)); order != 0 {
+		return order < 0
+	}
+	x, y := r.steps[a], r.steps[b]
+	return cmp.Or(cmp.Compare(x.Module+x.Name+x.Function, y.Module+y.Name+y.Function), cmp.Compare(a, b)) < 0
+}
+
+// reportCycle follows unmet requisites from a step that could not be placed until it comes round.
+func (p *Plan) reportCycle(unmet []int, faults *Faults) {
+	var path []Requisite
+	visited := map[int]int{}
+	at := slices.IndexFunc(unmet, func(n int) bool { return n > 0 })
+	for {
+		if start, again := visited[at]; again {
+			path = path[start:]
+			break
+		}
+		requisites := p.Steps[at].Requisites
+		next := requisites[slices.IndexFunc(requisites, func(r Requisite) bool { return unmet[r.Step] > 0 })]
+		visited[at], path, at = len(path), append(path, next), next.Step
+	}
+	label := func(step Step) string { return fmt.Sprintf("%s: %s [%s]", step.Module, step.ID, step.SLS) }
+	var text strings.Builder
+	text.WriteString(label(p.Steps[at]))
+	for _, r := range path {
+		kind := r.Kind.String()
+		if r.Implied {
+			kind = "prereq_in"
+		}
+		fmt.Fprintf(&text, " -%s-> %s", kind, label(p.Steps[r.Step]))
+	}
+	faults.add(path[0].at, "Recursive requisites were found: %s", text.String())
+}
