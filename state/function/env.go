@@ -30,6 +30,8 @@ type Host struct {
 	Events       EventSink
 	Environ      *proc.Environ
 	Log          *slog.Logger
+	// Restart, in a minion daemon, makes it execute itself afresh once its jobs have returned. Elsewhere it is nil.
+	Restart func()
 	// Shared outlives jobs, so it holds only what is bounded and safe to share, such as compiled templates.
 	Shared Memo
 }

@@ -1,0 +1,61 @@
+package cli
+
+import (
+	"os"
+	"path/filepath"
+
+	"github.com/urfave/cli/v2"
+
+	"salt/modes/config"
+	"salt/modes/logging"
+	"salt/state/account"
+	"salt/state/value"
+)
+
+// configFlags choose the config, and override its settings.
+type configFlags struct{ config.Source }
+
+func newConfigFlags() *configFlags { return &configFlags{config.Source{Overrides: value.NewDict()}} }
+
+func (c *configFlags) flags() []cli.Flag {
+	level := func(names, key, usage string) cli.Flag {
+		return parsed(names, usage, func(name string) error {
+			c.Overrides.Set(key, name)
+			_, err := logging.ParseLevel(name)
+			return err
+		})
+	}
+	return []cli.Flag{
+		text(&c.Dir, "config-dir c", "read the config from `DIR` (default: $SALT_CONFIG_DIR or /etc/salt)"),
+		level("log-level l", "log_level", "log `LEVEL` for the console: debug, info, warning, error, critical or quiet"),
+		c.setting("log-file", "log_file", "log to `PATH`"),
+		level("log-file-level", "log_level_logfile", "log `LEVEL` for the log file"),
+	}
+}
+
+// setting declares a flag that overrides one key.
+func (c *configFlags) setting(names, key, usage string) cli.Flag {
+	return parsed(names, usage, func(text string) error {
+		c.Overrides.Set(key, text)
+		return nil
+	})
+}
+
+// roots declares a flag that names the folders of the base saltenv.
+func (c *configFlags) roots(names, key, usage string) cli.Flag {
+	folders := value.NewList()
+	return parsed(names, usage, func(dir string) error {
+		absolute, err := filepath.Abs(dir)
+		folders.Append(absolute)
+		c.Overrides.Set(key, value.NewDict("base", folders))
+		return err
+	})
+}
+
+// operator is the name under which this user's jobs are recorded.
+func operator() string {
+	if sudoer := os.Getenv("SUDO_USER"); sudoer != "" {
+		return "sudo_" + sudoer
+	}
+	return account.UserName(os.Geteuid())
+}

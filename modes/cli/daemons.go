@@ -1,0 +1,114 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+
+	"github.com/urfave/cli/v2"
+
+	"salt/modes/config"
+	"salt/modes/daemon"
+	"salt/modes/minion"
+)
+
+// service is a daemon that has claimed its folders and ports.
+type service interface {
+	Run(context.Context) error
+}
+
+// launcher starts any of the daemons.
+type launcher struct {
+	*configFlags
+	detach  bool
+	pidFile string
+}
+
+func newLauncher() *launcher { return &launcher{configFlags: newConfigFlags()} }
+
+// command makes a daemon's command line. load reads its config; the function that it returns claims its resources.
+func (l *launcher) command(load func() (*config.Common, func() (service, error), error), extra ...cli.Flag) command {
+	flags := append(l.flags(),
+		toggle(&l.detach, "daemon d", "run in the background"),
+		text(&l.pidFile, "pid-file", "write the process id to `FILE`"),
+		l.setting("user u", "user", "run as `USER`"),
+	)
+	return command{flags: append(flags, extra...), run: func(ctx context.Context, args []string) (err error) {
+		if len(args) > 0 {
+			return usagef("a daemon takes no arguments, but got '%s'", args[0])
+		}
+		started := func(error) {}
+		if l.detach {
+			var parent bool
+			if parent, started, err = daemon.Detach(); parent {
+				return err
+			}
+		}
+		s, pidFile, err := l.start(load)
+		if err != nil {
+			started(err)
+			return err
+		}
+		defer pidFile.Fill()()
+		started(nil)
+		return s.Run(ctx)
+	}}
+}
+
+func (l *launcher) start(load func() (*config.Common, func() (service, error), error)) (service, daemon.PIDFile, error) {
+	settings, claim, err := load()
+	if err != nil {
+		return nil, daemon.PIDFile{}, err
+	}
+	path := settings.PIDFile
+	if l.pidFile != "" {
+		path, _ = filepath.Abs(l.pidFile)
+	}
+	// Nobody asked for the default pid file, so a user who may not write it does without.
+	pidFile, err := daemon.OpenPIDFile(path)
+	if err != nil && l.pidFile != "" {
+		return nil, pidFile, err
+	}
+	if err := daemon.Become(settings); err != nil {
+		return nil, pidFile, err
+	}
+	s, err := claim()
+	return s, pidFile, err
+}
+
+func minionCommand() command {
+	l := newLauncher()
+	return l.command(func() (*config.Common, func() (service, error), error) {
+		settings, err := l.Minion()
+		if err != nil {
+			return nil, nil, err
+		}
+		return &settings.Common, func() (service, error) {
+			// The path is taken now: once an upgrade has replaced the file, the system no longer knows it.
+			program, err := os.Executable()
+			if err != nil {
+				return nil, err
+			}
+			d, err := minion.NewDaemon(settings, minion.Options{Console: os.Stderr, Idler: daemon.NewIdler()})
+			if err == nil {
+				daemon.OnRestartSignal(d.Restart)
+			}
+			return restartable{d, program, l.detach}, err
+		}, nil
+	})
+}
+
+type restartable struct {
+	*minion.Daemon
+	program  string
+	detached bool
+}
+
+func (r restartable) Run(ctx context.Context) error {
+	err := r.Daemon.Run(ctx)
+	if errors.Is(err, minion.ErrRestart) && ctx.Err() == nil {
+		return daemon.Reexec(r.program, r.detached)
+	}
+	return err
+}

@@ -1,0 +1,72 @@
+package config
+
+import (
+	"path/filepath"
+	"time"
+
+	"salt/state/value"
+	"salt/transport/link"
+)
+
+// Master is the config of a master, and of the tools that talk to it.
+type Master struct {
+	Common
+	// ID is the name under which the master runs orchestrations; if empty, the host's name with "_master".
+	ID        string `arg:"id"`
+	Interface string `arg:"interface"`
+	Port      int    `arg:"ret_port"`
+
+	AutoAccept     bool   `arg:"auto_accept"`
+	AutosignFile   string `arg:"autosign_file"`
+	AutorejectFile string `arg:"autoreject_file"`
+	MaxMinions     int    `arg:"max_minions"`
+
+	Timeout       time.Duration `arg:"timeout"`
+	GatherTimeout time.Duration `arg:"gather_job_timeout"`
+	KeepJobs      time.Duration `arg:"keep_jobs_seconds"`
+	JobCacheBytes int64         `arg:"job_cache_bytes"`
+	Nodegroups    *value.Dict   `arg:"nodegroups"`
+
+	FileRecv          bool `arg:"file_recv"`
+	FileRecvMegabytes int  `arg:"file_recv_max_size"`
+
+	PresenceEvents bool          `arg:"presence_events"`
+	LoopInterval   time.Duration `arg:"loop_interval"`
+	EventReturners []string      `arg:"event_return"`
+	EventWhitelist []string      `arg:"event_return_whitelist"`
+	EventBlacklist []string      `arg:"event_return_blacklist"`
+
+	MetricsAddress string `arg:"metrics_address"`
+	Postgres       string `arg:"cluster_postgres"`
+}
+
+// Master reads the master's config.
+func (s Source) Master() (*Master, error) {
+	m := &Master{}
+	err := s.load("master", masterDefaults(), &m.Common, m, func(opts *value.Dict) error {
+		if hours, ok := value.Float(opts.Get("keep_jobs")); ok && opts.Get("keep_jobs_seconds") == 86400 {
+			opts.Set("keep_jobs_seconds", int(hours*3600))
+		}
+		if groups, ok := value.Items(opts.Get("nodegroups")); ok {
+			merged := value.NewDict()
+			for _, group := range groups {
+				entry, _ := group.(*value.Dict)
+				merged.Update(entry)
+			}
+			opts.Set("nodegroups", merged)
+		}
+		return nil
+	})
+	return m, err
+}
+
+// OwnID returns the name under which the master runs orchestrations.
+func (m *Master) OwnID() string {
+	if m.ID != "" {
+		return m.ID
+	}
+	return hostName() + "_master"
+}
+
+// Socket is where the master answers local clients.
+func (m *Master) Socket() link.Socket { return link.Socket(filepath.Join(m.SockDir, "master.sock")) }

@@ -1,0 +1,91 @@
+package minion
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+
+	"salt/state/function"
+	"salt/state/value"
+	"salt/transport/pki"
+)
+
+// modules returns the functions that need a minion's wiring, but no daemon.
+func (a *agent) modules() []function.Module {
+	return []function.Module{
+		{Name: "saltutil", Functions: []function.Function{
+			function.Define("refresh_grains", "Read the grains again, and tell the master.", refreshGrains),
+			function.Define("refresh_pillar", "Compile the pillar again. When this returns, targeting and every function see the new one.", refreshPillar),
+			function.Define("pillar_refresh", "The same as saltutil.refresh_pillar.", refreshPillar),
+			function.Define("refresh_modules", "Load the modules again. Running jobs keep those that they began with.", a.refreshModules),
+		}},
+		{Name: "sys", Functions: []function.Function{
+			function.Define("reload_modules", "Load the modules again. Running jobs keep those that they began with.",
+				func(ctx context.Context, env *function.Env, _ function.NoArgs) (value.Value, error) {
+					_, err := a.refreshModules(ctx, env, refreshModulesArgs{})
+					return nil, err
+				}),
+		}},
+		{Name: "key", Functions: []function.Function{
+			function.Query("finger", "Return the fingerprint of this minion's key.", a.finger),
+			function.Query("finger_master", "Return the fingerprint of the master's key that this minion has pinned.", a.fingerMaster),
+		}},
+		a.mineModule(),
+		a.publishModule(),
+	}
+}
+
+type refreshGrainsArgs struct {
+	Pillar bool `arg:"refresh_pillar,keyword" default:"true" doc:"Refresh the pillar too, which may depend on the grains."`
+	Clean  bool `arg:"clean_pillar_cache,keyword" doc:"Always so: no pillar is cached."`
+}
+
+func refreshGrains(ctx context.Context, env *function.Env, args refreshGrainsArgs) (bool, error) {
+	if err := env.RefreshGrains(ctx); err != nil || !args.Pillar {
+		return err == nil, err
+	}
+	return refreshPillar(ctx, env, refreshPillarArgs{})
+}
+
+type refreshPillarArgs struct {
+	Wait    bool    `arg:"wait" doc:"Always so: the function returns when the refresh is done."`
+	Timeout float64 `arg:"timeout" doc:"Not needed: the function returns when the refresh is done."`
+	Clean   bool    `arg:"clean_cache" doc:"Always so: no pillar is cached."`
+}
+
+func refreshPillar(ctx context.Context, env *function.Env, _ refreshPillarArgs) (bool, error) {
+	err := env.PillarSource.Refresh(ctx)
+	if err == nil && env.Step == nil {
+		env.SetPillar(nil)
+	}
+	return err == nil, err
+}
+
+type refreshModulesArgs struct {
+	Async bool `arg:"async,keyword" doc:"Not needed: the function returns when the modules are loaded."`
+}
+
+func (a *agent) refreshModules(context.Context, *function.Env, refreshModulesArgs) (bool, error) {
+	a.load()
+	return true, nil
+}
+
+type fingerArgs struct {
+	HashType string `arg:"hash_type,unsupported" default:"sha256"`
+}
+
+func (a *agent) finger(context.Context, *function.Env, fingerArgs) (string, error) {
+	identity, err := pki.Load(a.keyFolder(), "minion")
+	if err != nil {
+		return "", err
+	}
+	return identity.Public().Fingerprint(), nil
+}
+
+func (a *agent) fingerMaster(context.Context, *function.Env, fingerArgs) (string, error) {
+	key, err := a.pinnedKey()
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", nil
+	}
+	return key.Fingerprint(), err
+}

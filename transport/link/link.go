@@ -1,0 +1,248 @@
+// Package link connects a minion to a master: one TCP connection, mutual TLS 1.3
+// with Ed25519 keys, then yamux. A minion says nothing before it trusts the
+// master's key, and yamux starts only once the master accepts the minion's.
+// Each end gives up a link that has been silent for two heartbeats.
+package link
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/yamux"
+
+	"salt/transport/pki"
+	"salt/transport/wire"
+)
+
+const (
+	// HandshakePatience bounds everything up to the Welcome.
+	HandshakePatience = 20 * time.Second
+	// MaxStreams is how many calls a minion may have under way on one link.
+	MaxStreams = 32
+
+	minHeartbeat = 100 * time.Millisecond
+	maxHeartbeat = 10 * time.Minute
+)
+
+// Endpoint is one side's identity, ready for handshakes.
+type Endpoint struct{ config *tls.Config }
+
+// NewEndpoint prepares an identity for use on links.
+func NewEndpoint(identity *pki.Identity) (*Endpoint, error) {
+	certificate, err := identity.Certificate()
+	return &Endpoint{&tls.Config{
+		Certificates:           []tls.Certificate{certificate},
+		MinVersion:             tls.VersionTLS13,
+		ClientAuth:             tls.RequireAnyClientCert,
+		SessionTicketsDisabled: true,
+		// There is no authority: TLS proves that the peer holds its key, and we judge the key itself.
+		InsecureSkipVerify: true,
+	}}, err
+}
+
+// Link is an established connection.
+type Link struct {
+	Peer    pki.PublicKey
+	session *yamux.Session
+	slots   chan struct{}
+}
+
+// RefusedError reports a master that answered but did not accept the key.
+type RefusedError struct{ wire.Welcome }
+
+func (e *RefusedError) Error() string {
+	switch e.Standing {
+	case wire.Pending:
+		return "the master has not accepted this minion's key yet; accept it there with salt-key -a"
+	case wire.Rejected:
+		return "the master has rejected this minion's key; delete it there with salt-key -d"
+	case wire.Denied:
+		return "the master knows this minion's id by another key; if this machine replaces that one, run salt-key -d there"
+	}
+	return "the master refused the connection: " + e.Reason
+}
+
+// Dial makes a link over conn, which it takes over. trust judges the master's key.
+func (e *Endpoint) Dial(ctx context.Context, conn net.Conn, hello wire.Hello, trust func(pki.PublicKey) error) (*Link, wire.Welcome, error) {
+	var welcome wire.Welcome
+	hello.Version, hello.Oldest = wire.Version, wire.OldestVersion
+	l, err := establish(ctx, conn, e.config, tls.Client, yamux.Client, func(secured net.Conn, peer pki.PublicKey) (time.Duration, error) {
+		if err := trust(peer); err != nil {
+			return 0, err
+		}
+		if err := wire.Send(secured, wire.KindHello, hello); err != nil {
+			return 0, err
+		}
+		if err := wire.Receive(secured, wire.MaxRequest, wire.KindWelcome, &welcome); err != nil {
+			return 0, err
+		}
+		if welcome.Standing != wire.Accepted {
+			return 0, &RefusedError{welcome}
+		}
+		return hello.Heartbeat, nil
+	})
+	if err == nil {
+		l.slots = make(chan struct{}, MaxStreams)
+		go l.beat(clamp(hello.Heartbeat))
+	}
+	return l, welcome, err
+}
+
+// Accept makes a link over conn, which it takes over, if admit accepts the key for the id that it claims.
+func (e *Endpoint) Accept(ctx context.Context, conn net.Conn, admit func(wire.Hello, pki.PublicKey) wire.Welcome) (*Link, wire.Hello, error) {
+	var hello wire.Hello
+	l, err := establish(ctx, conn, e.config, tls.Server, yamux.Server, func(secured net.Conn, peer pki.PublicKey) (time.Duration, error) {
+		if err := wire.Receive(secured, wire.MaxHello, wire.KindHello, &hello); err != nil {
+			return 0, err
+		}
+		var welcome wire.Welcome
+		if err := hello.ID.Validate(); err != nil {
+			welcome.Reason = err.Error()
+		} else if hello.Oldest > wire.Version || hello.Version < wire.OldestVersion {
+			welcome.Reason = fmt.Sprintf("it speaks protocol versions %d to %d, and the minion %d to %d; upgrade the older",
+				wire.OldestVersion, wire.Version, hello.Oldest, hello.Version)
+		} else {
+			welcome = admit(hello, peer)
+		}
+		welcome.Version = min(wire.Version, hello.Version)
+		err := wire.Send(secured, wire.KindWelcome, welcome)
+		if welcome.Standing != wire.Accepted {
+			err = &RefusedError{welcome}
+		}
+		return hello.Heartbeat, err
+	})
+	return l, hello, err
+}
+
+func establish(
+	ctx context.Context, conn net.Conn, config *tls.Config,
+	secure func(net.Conn, *tls.Config) *tls.Conn,
+	multiplex func(io.ReadWriteCloser, *yamux.Config) (*yamux.Session, error),
+	greet func(net.Conn, pki.PublicKey) (heartbeat time.Duration, err error),
+) (l *Link, err error) {
+	defer context.AfterFunc(ctx, func() { conn.Close() })()
+	defer func() {
+		if err != nil {
+			conn.Close()
+		}
+	}()
+	_ = conn.SetDeadline(time.Now().Add(HandshakePatience))
+	watched := &watchedConn{Conn: conn}
+	secured := secure(watched, config)
+	if err := secured.Handshake(); err != nil {
+		return nil, fmt.Errorf("TLS handshake: %w", err)
+	}
+	peer, err := pki.KeyOf(secured.ConnectionState().PeerCertificates[0])
+	if err != nil {
+		return nil, err
+	}
+	heartbeat, err := greet(secured, peer)
+	if err != nil {
+		return nil, err
+	}
+	watched.silence = 2 * clamp(heartbeat)
+	_ = conn.SetDeadline(time.Time{})
+	session, err := multiplex(abrupt{secured, conn}, &yamux.Config{
+		AcceptBacklog:          MaxStreams,
+		KeepAliveInterval:      time.Hour, // unused, but it must be set
+		ConnectionWriteTimeout: 2 * maxHeartbeat,
+		MaxStreamWindowSize:    256 << 10,
+		StreamCloseTimeout:     30 * time.Second,
+		LogOutput:              io.Discard,
+	})
+	return &Link{Peer: peer, session: session}, err
+}
+
+func clamp(heartbeat time.Duration) time.Duration {
+	return min(max(heartbeat, minHeartbeat), maxHeartbeat)
+}
+
+// watchedConn fails a read or a write that makes no progress for as long as silence, once that is set.
+type watchedConn struct {
+	net.Conn
+	silence time.Duration
+}
+
+func (c *watchedConn) Read(p []byte) (int, error) {
+	if c.silence > 0 {
+		_ = c.SetReadDeadline(time.Now().Add(c.silence))
+	}
+	return c.Conn.Read(p)
+}
+
+func (c *watchedConn) Write(p []byte) (int, error) {
+	if c.silence > 0 {
+		_ = c.SetWriteDeadline(time.Now().Add(c.silence))
+	}
+	return c.Conn.Write(p)
+}
+
+// abrupt closes without TLS's farewell, which can block; every message marks its own end anyway.
+type abrupt struct {
+	io.ReadWriter
+	io.Closer
+}
+
+// beat gives both ends something to hear. It does not judge the answer: on a busy link any data proves life.
+func (l *Link) beat(interval time.Duration) {
+	for {
+		select {
+		case <-time.After(interval - rand.N(interval/4)):
+			_, _ = l.session.Ping()
+		case <-l.Done():
+			return
+		}
+	}
+}
+
+// Open starts a stream, waiting its turn if MaxStreams are open. It implements wire.Opener.
+func (l *Link) Open(ctx context.Context) (net.Conn, error) {
+	select {
+	case l.slots <- struct{}{}:
+	case <-l.Done():
+		return nil, wire.ErrBroken
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
+	opened, err := l.session.OpenStream()
+	if err != nil {
+		<-l.slots
+		return nil, errors.Join(wire.ErrBroken, err)
+	}
+	return &stream{Stream: opened, slots: l.slots}, nil
+}
+
+type stream struct {
+	*yamux.Stream
+	slots  chan struct{}
+	closed atomic.Bool
+}
+
+func (s *stream) Close() error {
+	if !s.closed.Swap(true) {
+		<-s.slots
+	}
+	return s.Stream.Close()
+}
+
+// Next waits for the peer's next stream. It closes a link whose peer hoards streams.
+func (l *Link) Next() (net.Conn, error) {
+	if l.session.NumStreams() > 8*MaxStreams {
+		l.Close()
+		return nil, errors.New("the peer keeps too many streams open")
+	}
+	return l.session.Accept()
+}
+
+// Done is closed once the link is.
+func (l *Link) Done() <-chan struct{} { return l.session.CloseChan() }
+
+// Close ends the link and all its streams.
+func (l *Link) Close() { l.session.Close() }

@@ -1,0 +1,175 @@
+// Package wire is what masters, minions and command-line tools say to each other.
+//
+// A frame is a 4-byte length, a kind and one msgpack value. No frame is decoded
+// before its size, lengths and depth are checked, so a peer cannot make us
+// allocate what it did not send. Every answer marks its own end, because a dead
+// link reads like a finished one. Fields are named and unknown ones are passed
+// over, which is how adjacent releases work together.
+package wire
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/vmihailenco/msgpack/v5"
+)
+
+// The protocol versions that this release speaks. 1 is the first.
+const (
+	Version       = 1
+	OldestVersion = 1
+)
+
+// Limits on one frame's body.
+const (
+	MaxHello   = 4 << 10
+	MaxEvent   = 1 << 20
+	MaxRequest = 16 << 20
+	MaxReturn  = 128 << 20
+	// MaxAnswer leaves room for what surrounds the largest return.
+	MaxAnswer = 2 * MaxReturn
+)
+
+const (
+	headerSize = 5
+	// writeSize bounds each write, since yamux keeps a buffer as large as the largest for as long as the link.
+	writeSize = 16 << 10
+)
+
+// Kind says what a frame holds.
+type Kind uint8
+
+// The kinds of frame. Their numbers are part of the protocol.
+const (
+	KindHello Kind = iota + 1
+	KindWelcome
+	kindRequest
+	kindItem
+	kindLast
+	kindEnd
+	kindError
+	KindReport
+	KindJob
+	KindReturn
+	KindAck
+	KindKill
+	KindProgress
+)
+
+// Frame is an encoded message, header included. It may be sent to any number of peers.
+type Frame []byte
+
+// Encode makes a frame.
+func Encode(kind Kind, message any) (Frame, error) {
+	buffer := bytes.NewBuffer(make([]byte, headerSize, 256))
+	if err := marshal(buffer, message); err != nil {
+		return nil, err
+	}
+	frame := buffer.Bytes()
+	if len(frame)-headerSize > MaxAnswer {
+		return nil, fmt.Errorf("a message of %d MiB is over the limit of %d MiB", len(frame)>>20, MaxAnswer>>20)
+	}
+	binary.BigEndian.PutUint32(frame, uint32(len(frame)-headerSize))
+	frame[4] = byte(kind)
+	return frame, nil
+}
+
+// Send writes the frame. After an error the stream is in an unknown state, and must be closed.
+func (f Frame) Send(w io.Writer) error {
+	for chunk := range slices.Chunk(f, writeSize) {
+		if _, err := w.Write(chunk); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Send encodes a message and writes it.
+func Send(w io.Writer, kind Kind, message any) error {
+	frame, err := Encode(kind, message)
+	if err != nil {
+		return err
+	}
+	return frame.Send(w)
+}
+
+// Header announces a frame's body.
+type Header struct {
+	Kind Kind
+	Size int
+}
+
+// ReadHeader reads the next frame's header, and refuses a body larger than limit.
+func ReadHeader(r io.Reader, limit int) (Header, error) {
+	var raw [headerSize]byte
+	if _, err := io.ReadFull(r, raw[:]); err != nil {
+		return Header{}, err
+	}
+	h := Header{Kind: Kind(raw[4]), Size: int(binary.BigEndian.Uint32(raw[:]))}
+	if h.Size > limit {
+		return h, fmt.Errorf("a message of %d bytes is over the limit of %d", h.Size, limit)
+	}
+	return h, nil
+}
+
+// Body reads the body that h announced, growing as it arrives.
+func (h Header) Body(r io.Reader) ([]byte, error) {
+	var body []byte
+	for len(body) < h.Size {
+		more := min(h.Size-len(body), max(3*len(body), 64<<10))
+		body = append(make([]byte, 0, len(body)+more), body...)[:len(body)+more]
+		if _, err := io.ReadFull(r, body[len(body)-more:]); err != nil {
+			return nil, errors.Join(io.ErrUnexpectedEOF, err)
+		}
+	}
+	return body, nil
+}
+
+// Read reads one frame.
+func Read(r io.Reader, limit int) (Kind, []byte, error) {
+	h, err := ReadHeader(r, limit)
+	if err != nil {
+		return 0, nil, err
+	}
+	body, err := h.Body(r)
+	return h.Kind, body, err
+}
+
+// Receive reads a frame that must be of the given kind into message.
+func Receive(r io.Reader, limit int, kind Kind, message any) error {
+	got, body, err := Read(r, limit)
+	if err != nil {
+		return err
+	}
+	if got != kind {
+		return fmt.Errorf("got a message of kind %d where %d was due", got, kind)
+	}
+	return Unmarshal(body, message)
+}
+
+// Marshal encodes a message, for a frame or for storage.
+func Marshal(message any) ([]byte, error) {
+	var buffer bytes.Buffer
+	err := marshal(&buffer, message)
+	return buffer.Bytes(), err
+}
+
+func marshal(buffer *bytes.Buffer, message any) error {
+	encoder := msgpack.GetEncoder()
+	defer msgpack.PutEncoder(encoder)
+	encoder.Reset(buffer)
+	encoder.UseCompactInts(true)
+	return encoder.Encode(message)
+}
+
+// Unmarshal checks data and decodes it into message.
+func Unmarshal(data []byte, message any) error {
+	if err := check(data); err != nil {
+		return err
+	}
+	return msgpack.Unmarshal(data, message)
+}
