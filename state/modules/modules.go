@@ -6,6 +6,7 @@ import (
 	"salt/state/function"
 	"salt/state/modules/cmd"
 	"salt/state/modules/config"
+	"salt/state/modules/debconf"
 	"salt/state/modules/environ"
 	"salt/state/modules/event"
 	"salt/state/modules/grains"
@@ -14,6 +15,7 @@ import (
 	"salt/state/modules/match"
 	"salt/state/modules/module"
 	"salt/state/modules/network"
+	"salt/state/modules/packages"
 	"salt/state/modules/shadow"
 	"salt/state/modules/state"
 	"salt/state/modules/sys"
@@ -26,6 +28,7 @@ func All() []function.Module {
 	return []function.Module{
 		cmd.Module(),
 		config.Module(),
+		debconf.Module(),
 		environ.Module(),
 		event.Module(),
 		grains.Module(),
@@ -34,6 +37,7 @@ func All() []function.Module {
 		match.Module(),
 		module.Module(),
 		network.Module(),
+		packages.Module(),
 		shadow.Module(),
 		state.Module(),
 		sys.Module(),
