@@ -142,3 +142,8 @@ func (c *Client) FetchPath(ctx context.Context, l Location, options Download) (s
 	}
 	return c.CachedPath(l)
 }
+
+// ServedAt returns the location of a listed file, whose name may hold what a URL could not.
+func ServedAt(saltenv, path string) Location {
+	return Location{Scheme: Served, Path: path, Saltenv: saltenv, given: "salt://" + path + "?saltenv=" + saltenv}
+}

@@ -23,6 +23,9 @@ import (
 	"salt/state/store"
 )
 
+// PrivateUmask makes files that only their owner can use.
+const PrivateUmask fs.FileMode = 0o077
+
 // processUmask reads the umask without setting it, which other goroutines would feel.
 var processUmask = sync.OnceValue(func() fs.FileMode {
 	status, _ := os.ReadFile("/proc/self/status")

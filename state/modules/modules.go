@@ -6,9 +6,11 @@ import (
 	"salt/state/function"
 	"salt/state/modules/cmd"
 	"salt/state/modules/config"
+	"salt/state/modules/cp"
 	"salt/state/modules/debconf"
 	"salt/state/modules/environ"
 	"salt/state/modules/event"
+	"salt/state/modules/file"
 	"salt/state/modules/grains"
 	"salt/state/modules/group"
 	"salt/state/modules/loop"
@@ -28,9 +30,11 @@ func All() []function.Module {
 	return []function.Module{
 		cmd.Module(),
 		config.Module(),
+		cp.Module(),
 		debconf.Module(),
 		environ.Module(),
 		event.Module(),
+		file.Module(),
 		grains.Module(),
 		group.Module(),
 		loop.Module(),

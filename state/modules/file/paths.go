@@ -1,0 +1,63 @@
+package file
+
+import (
+	"context"
+	"path"
+	"strings"
+
+	"salt/state/function"
+	"salt/state/localfs"
+)
+
+type onePath struct {
+	Path localfs.Path `arg:"path,required" doc:"The path."`
+}
+
+type pathText struct {
+	Path string `arg:"path,required" doc:"The path."`
+}
+
+// pathFunctions work on the text of a path, as Python's os.path does.
+func pathFunctions() []function.Function {
+	define := func(name, doc string, f func(string) string) function.Function {
+		return function.Query(name, doc, func(_ context.Context, _ *function.Env, a pathText) (string, error) { return f(a.Path), nil })
+	}
+	return []function.Function{
+		define("basename", "Return the last part of a path.", func(p string) string { return p[strings.LastIndexByte(p, '/')+1:] }),
+		define("dirname", "Return all but the last part of a path.", dirname),
+		define("normpath", "Return a path without its redundant parts.", normpath),
+		function.Query("join", "Join the parts of a path; an absolute part starts afresh.", join),
+	}
+}
+
+func dirname(p string) string {
+	head := p[:strings.LastIndexByte(p, '/')+1]
+	if trimmed := strings.TrimRight(head, "/"); trimmed != "" {
+		return trimmed
+	}
+	return head
+}
+
+func normpath(p string) string {
+	if strings.HasPrefix(p, "//") && !strings.HasPrefix(p, "///") { // POSIX lets exactly two slashes mean something
+		return "/" + path.Clean(p)
+	}
+	return path.Clean(p)
+}
+
+func join(_ context.Context, _ *function.Env, a struct {
+	Parts []string `arg:"*" doc:"The parts."`
+},
+) (joined string, _ error) {
+	for _, part := range a.Parts {
+		switch {
+		case strings.HasPrefix(part, "/"):
+			joined = part
+		case joined == "" || strings.HasSuffix(joined, "/"):
+			joined += part
+		default:
+			joined += "/" + part
+		}
+	}
+	return joined, nil
+}
