@@ -62,6 +62,9 @@ func addContext(d *value.Dict, job wire.Job) {
 	if metadata := job.Metadata.Value(); metadata != nil {
 		d.Set("metadata", metadata)
 	}
+	if job.Schedule != "" {
+		d.Set("schedule", job.Schedule)
+	}
 	if job.Orchestration != "" {
 		d.Set("orchestration_jid", string(job.Orchestration))
 	}

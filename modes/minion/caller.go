@@ -30,7 +30,7 @@ func NewCaller(ctx context.Context, settings *config.Minion, console io.Writer) 
 		return nil, err
 	}
 	c := &Caller{agent: a, hangUp: func() {}}
-	a.install(daemonModules(nil)...)
+	a.install(append(daemonModules(nil), c.automationModules()...)...)
 	a.grains.refreshed = c.tellDaemon("saltutil.refresh_grains", "refresh_pillar", false)
 	a.pillar.refreshed = c.tellDaemon("saltutil.refresh_pillar")
 	if a.uplink == nil {

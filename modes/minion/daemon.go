@@ -46,6 +46,8 @@ type Daemon struct {
 	listener net.Listener
 	release  func()
 
+	automation automation
+
 	met       sync.Map // the masters that have been told of our start
 	startUp   func()   // does its work once, at the first connection
 	restartAt chan struct{}
@@ -85,7 +87,7 @@ func NewDaemon(settings *config.Minion, options Options) (d *Daemon, err error) 
 	} else {
 		a.host.Restart = d.Restart
 	}
-	a.install(daemonModules(d)...)
+	a.install(append(daemonModules(d), d.automate()...)...)
 	d.listener, err = settings.Socket().Listen(0o600)
 	return d, err
 }
@@ -102,6 +104,7 @@ func (d *Daemon) Run(ctx context.Context) (err error) {
 		tasks.Go(func() { d.keepMine(chores) })
 	})
 	tasks.Go(func() { d.answerCallers(chores) })
+	tasks.Go(func() { d.runAutomation(chores) })
 	if d.dialer == nil {
 		d.startUp()
 	}

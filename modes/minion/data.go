@@ -48,6 +48,8 @@ type pillarSource struct {
 	refreshing sync.Mutex
 	// refreshed, if set, is called after each refresh.
 	refreshed func(context.Context)
+	// replaced, if set, is shown each pillar that the minion comes to hold.
+	replaced func(*value.Dict)
 }
 
 func (p *pillarSource) Current(ctx context.Context) (*value.Dict, error) {
@@ -78,6 +80,9 @@ func (p *pillarSource) replaceLocked(ctx context.Context) error {
 	data, err := p.compile(ctx, function.PillarRequest{}, true)
 	if err == nil {
 		p.held.Store(data)
+		if p.replaced != nil {
+			p.replaced(data)
+		}
 	}
 	return err
 }
@@ -129,6 +134,14 @@ type eventSink struct{ agent *agent }
 
 // Fire is not repeated after a lost link, since a reaction might then run twice.
 func (s eventSink) Fire(ctx context.Context, tag string, data *value.Dict) error {
+	return s.fire(ctx, tag, data, false)
+}
+
+func (s eventSink) fireBare(ctx context.Context, tag string, data *value.Dict) error {
+	return s.fire(ctx, tag, data, true)
+}
+
+func (s eventSink) fire(ctx context.Context, tag string, data *value.Dict, bare bool) error {
 	a := s.agent
 	if a.uplink == nil {
 		return nil
@@ -137,6 +150,6 @@ func (s eventSink) Fire(ctx context.Context, tag string, data *value.Dict) error
 	if err != nil {
 		return err
 	}
-	_, err = wire.FireEvent.Call(ctx, a.uplink, wire.Event{Tag: a.secrets.Text(tag), Data: packed})
+	_, err = wire.FireEvent.Call(ctx, a.uplink, wire.Event{Tag: a.secrets.Text(tag), Data: packed, Bare: bare})
 	return err
 }

@@ -47,6 +47,9 @@ type BusyError struct{ Others []Ticket }
 
 func (e *BusyError) Error() string { return e.Others[0].String() }
 
+// gateName is the lock under which tickets are taken and counted.
+const gateName = "gate"
+
 func ticketDir(h *function.Host) string { return filepath.Join(h.CacheDir, "state_runs") }
 
 // Admit lets a job's run begin, or fails with a *BusyError. Queued runs begin in the order in which they came.
@@ -85,7 +88,20 @@ func Admit(ctx context.Context, env *function.Env, a Admission) (release func(),
 		return nil, err
 	}
 	// The next to look removes the file: only under the gate is it safe to reuse its number.
-	return lock.Unlock, nil
+	return func() {
+		// RanWithin reads this time; without it a beacon may only see a run's last change.
+		_ = os.Chtimes(filepath.Join(dir, gateName), time.Time{}, time.Now())
+		lock.Unlock()
+	}, nil
+}
+
+// RanWithin reports whether a state run is under way, or ended no longer ago than this.
+func RanWithin(ctx context.Context, h *function.Host, period time.Duration) bool {
+	if running, _ := Running(ctx, h); len(running) > 0 {
+		return true
+	}
+	gate, err := os.Stat(filepath.Join(ticketDir(h), gateName))
+	return err == nil && time.Since(gate.ModTime()).Abs() <= period
 }
 
 // Running lists the state runs that are under way or queued on this machine, oldest first.
@@ -102,10 +118,10 @@ func Running(ctx context.Context, h *function.Host) (running []Ticket, err error
 
 // withTickets removes the tickets of runs that are over, and shows use the rest while no one else can take one.
 func withTickets(ctx context.Context, dir string, use func([]Ticket) error) error {
-	gate, err := store.TryLock(filepath.Join(dir, "gate"))
+	gate, err := store.TryLock(filepath.Join(dir, gateName))
 	for errors.Is(err, store.ErrLocked) {
 		if err = function.Sleep(ctx, time.Millisecond); err == nil {
-			gate, err = store.TryLock(filepath.Join(dir, "gate"))
+			gate, err = store.TryLock(filepath.Join(dir, gateName))
 		}
 	}
 	if err != nil {

@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 
 	"salt/state/bind"
 	"salt/state/value"
@@ -98,4 +99,21 @@ func (f *Function) Call(ctx context.Context, env *Env, args []value.Value, kwarg
 	}
 	result.Value = value.From(result.Value)
 	return result, nil
+}
+
+// Elsewhere runs a call in another process. If it reports false, the call is run here after all.
+type Elsewhere func(ctx context.Context, name string, args []value.Value, kwargs *value.Dict) (Result, bool, error)
+
+// Via returns the module with each of its functions first offered to elsewhere.
+func (m Module) Via(elsewhere Elsewhere) Module {
+	m.Functions = slices.Clone(m.Functions)
+	for i, f := range m.Functions {
+		m.Functions[i].run = func(ctx context.Context, env *Env, args []value.Value, kwargs *value.Dict) (any, error) {
+			if result, ran, err := elsewhere(ctx, m.Name+"."+f.Name, args, kwargs); ran || err != nil {
+				return result, err
+			}
+			return f.run(ctx, env, args, kwargs)
+		}
+	}
+	return m
 }

@@ -71,7 +71,9 @@ func Open(ctx context.Context, env *function.Env) (*Tree, error) {
 }
 
 // Gatherer returns a new gatherer of this tree's files.
-func (t *Tree) Gatherer() *sls.Gatherer { return &sls.Gatherer{Tree: t, AutoOrder: t.Settings.AutoOrder} }
+func (t *Tree) Gatherer() *sls.Gatherer {
+	return &sls.Gatherer{Tree: t, AutoOrder: t.Settings.AutoOrder}
+}
 
 // Render implements sls.Tree.
 func (t *Tree) Render(saltenv, name string) (sls.File, error) {

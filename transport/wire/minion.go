@@ -80,6 +80,8 @@ type Job struct {
 	Metadata Packed `msgpack:"metadata,omitempty"`
 	// Orchestration is the job id of the orchestration that this job is a step of.
 	Orchestration JID `msgpack:"orchestration,omitempty"`
+	// Schedule is the name of the scheduled job that this is a run of.
+	Schedule string `msgpack:"schedule,omitempty"`
 
 	// Progress asks for news of each state as it runs.
 	Progress bool `msgpack:"progress,omitempty"`
@@ -145,6 +147,8 @@ type Pillar struct {
 type Event struct {
 	Tag  string `msgpack:"tag"`
 	Data Packed `msgpack:"data"`
+	// Bare asks for Data itself on the bus, with the minion's id in it, as Salt shows a beacon's events.
+	Bare bool `msgpack:"bare,omitempty"`
 }
 
 // MineEntry is one function's result in the mine. Only minions that match Allow, if set, may read it.
