@@ -4,6 +4,7 @@ package modules
 
 import (
 	"salt/state/function"
+	"salt/state/modules/archive"
 	"salt/state/modules/cmd"
 	"salt/state/modules/config"
 	"salt/state/modules/cp"
@@ -13,6 +14,7 @@ import (
 	"salt/state/modules/file"
 	"salt/state/modules/grains"
 	"salt/state/modules/group"
+	"salt/state/modules/ini"
 	"salt/state/modules/loop"
 	"salt/state/modules/match"
 	"salt/state/modules/module"
@@ -28,6 +30,7 @@ import (
 // All returns the modules, in the order of their names.
 func All() []function.Module {
 	return []function.Module{
+		archive.Module(),
 		cmd.Module(),
 		config.Module(),
 		cp.Module(),
@@ -37,6 +40,7 @@ func All() []function.Module {
 		file.Module(),
 		grains.Module(),
 		group.Module(),
+		ini.Module(),
 		loop.Module(),
 		match.Module(),
 		module.Module(),

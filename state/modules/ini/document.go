@@ -1,0 +1,190 @@
+package ini
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"salt/state/function"
+	"salt/state/localfs"
+	"salt/state/value"
+)
+
+// line is an option, or if key is empty a comment or anything else, kept as it is.
+type line struct{ indent, key, text string }
+
+type section struct {
+	name  string // "" for what stands above the first
+	lines []line
+}
+
+type document struct {
+	path, separator string
+	mark, end       string // the file's byte order mark and line end
+	sections        []*section
+}
+
+// load reads a file; a missing one is empty.
+func load(path, separator string) (*document, error) {
+	text, err := localfs.ReadText(path)
+	if err != nil && !localfs.Absent(err) {
+		return nil, err
+	}
+	current := &section{}
+	d := &document{path: path, separator: separator, end: localfs.LineEnd(text), sections: []*section{current}}
+	if rest, marked := strings.CutPrefix(text, "\ufeff"); marked {
+		d.mark, text = "\ufeff", rest
+	}
+	for raw := range strings.Lines(text) {
+		raw = strings.TrimRight(raw, "\r\n")
+		if trimmed := strings.TrimSpace(raw); len(trimmed) > 2 && trimmed[0] == '[' && strings.HasSuffix(trimmed, "]") {
+			current = &section{name: trimmed[1 : len(trimmed)-1]}
+			d.sections = append(d.sections, current)
+		} else {
+			current.read(raw, separator)
+		}
+	}
+	for _, s := range d.sections {
+		for len(s.lines) > 0 && s.lines[len(s.lines)-1] == (line{}) {
+			s.lines = s.lines[:len(s.lines)-1]
+		}
+	}
+	return d, nil
+}
+
+func split(raw, separator string) (l line, ok bool) {
+	bare := strings.TrimLeft(raw, " \t")
+	key, text, ok := strings.Cut(bare, separator)
+	return line{raw[:len(raw)-len(bare)], strings.TrimSpace(key), strings.TrimLeft(text, " \t")}, ok && strings.TrimSpace(key) != ""
+}
+
+func (s *section) read(raw, separator string) {
+	option, isOption := split(raw, separator)
+	bare, last := raw[len(option.indent):], len(s.lines)-1
+	switch {
+	case raw == "" && last < 0:
+	case bare == "" || bare[0] == '#' || bare[0] == ';':
+		s.lines = append(s.lines, line{text: raw})
+	case last >= 0 && s.lines[last].key != "" && len(option.indent) > len(s.lines[last].indent):
+		s.lines[last].text += "\n" + raw
+	case isOption:
+		s.lines = append(s.lines, option)
+	default:
+		s.lines = append(s.lines, line{text: raw})
+	}
+}
+
+// save writes every option as Salt does, with a space on each side of the separator.
+func (d *document) save(ctx context.Context, env *function.Env) error {
+	separator := " " + d.separator + " "
+	if d.separator == " " {
+		separator = " "
+	}
+	var out strings.Builder
+	for _, s := range d.sections {
+		if s.name != "" && out.Len() > 0 {
+			out.WriteString("\n")
+		}
+		if s.name != "" {
+			out.WriteString("[" + s.name + "]\n")
+		}
+		for _, l := range s.lines {
+			if l.key != "" {
+				out.WriteString(l.indent + l.key + separator)
+			}
+			out.WriteString(l.text + "\n")
+		}
+	}
+	return localfs.Rewrite(ctx, env, d.path, d.mark+strings.ReplaceAll(out.String(), "\n", d.end))
+}
+
+// options returns a section's options, or nil if there is no such section. Of a repeated key the last counts.
+func (d *document) options(name string) (options *value.Dict) {
+	for _, s := range d.sections {
+		if s.name == name {
+			options = options.Copy()
+			for _, l := range s.lines {
+				if l.key != "" {
+					options.Set(l.key, l.text)
+				}
+			}
+		}
+	}
+	return options
+}
+
+func (d *document) section(name string) *section {
+	for _, s := range slices.Backward(d.sections) {
+		if s.name == name {
+			return s
+		}
+	}
+	d.sections = append(d.sections, &section{name: name})
+	return d.sections[len(d.sections)-1]
+}
+
+// set gives a key its value: in its line, else in the place of its commented-out line, else at the end.
+func (d *document) set(name, key, text string) {
+	for _, s := range slices.Backward(d.sections) {
+		for i, l := range slices.Backward(s.lines) {
+			if s.name == name && l.key == key {
+				s.lines[i].text = text
+				return
+			}
+		}
+	}
+	s, added := d.section(name), line{key: key, text: text}
+	for i, l := range s.lines {
+		if l.key != "" {
+			added.indent = l.indent
+		} else if commented, ok := split(strings.TrimLeft(l.text, "#"), d.separator); ok && l.text[0] == '#' && commented.key == key {
+			s.lines[i] = added
+			return
+		}
+	}
+	s.lines = append(s.lines, added)
+}
+
+func (d *document) remove(name, key string) {
+	for _, s := range d.sections {
+		s.lines = slices.DeleteFunc(s.lines, func(l line) bool { return s.name == name && l.key == key && key != "" })
+	}
+}
+
+func (d *document) removeSection(name string) {
+	d.sections = slices.DeleteFunc(d.sections, func(s *section) bool { return s.name == name && name != "" })
+}
+
+func change(before, after value.Value) *value.Dict {
+	return value.NewDict("before", before, "after", after)
+}
+
+// update sets options, which are a section if they are a dict, and returns Salt's account of what changed.
+func (d *document) update(wanted *value.Dict) *value.Dict {
+	changes := value.NewDict()
+	setAll := func(name string, options, into *value.Dict) {
+		current := d.options(name)
+		for key, v := range options.All() {
+			if key, text := value.Str(key), value.Str(v); current.Get(key) != text {
+				into.Set(key, change(current.Get(key), text))
+				d.set(name, key, text)
+			}
+		}
+	}
+	for key, v := range wanted.All() {
+		name, inner := value.Str(key), value.NewDict()
+		options, isSection := v.(*value.Dict)
+		if !isSection {
+			setAll("", value.NewDict(key, v), changes)
+			continue
+		}
+		isNew := d.options(name) == nil
+		d.section(name)
+		if setAll(name, options, inner); isNew {
+			changes.Set(name, change(nil, d.options(name)))
+		} else if inner.Len() > 0 {
+			changes.Set(name, inner)
+		}
+	}
+	return changes
+}
