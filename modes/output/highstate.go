@@ -237,6 +237,8 @@ func (o Options) warnings(s stateReturn) string {
 	return o.harmless(strings.Join(value.Texts(value.Listify(s.Get("warnings"))), "\n"))
 }
 
+const pageWidth = 80
+
 // wrapped fills the page from bodyIndent, which the first line has already reached.
 func wrapped(text string) string {
 	var out strings.Builder

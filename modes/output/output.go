@@ -59,7 +59,7 @@ func format(name string, data value.Value, o Options) (string, error) {
 	case "raw":
 		return o.harmless(value.Str(data)), nil
 	case "pprint":
-		return pprint(data, o.indentOr(1)), nil
+		return value.Pretty(data, o.indentOr(1)), nil
 	case "key":
 		return keys(data, o), nil
 	case "newline_values_only":

@@ -33,7 +33,7 @@ func txt(data value.Value) string {
 		if text, ok := asText(data); ok {
 			return text
 		}
-		return pprint(data, 1)
+		return value.Pretty(data, 1)
 	}
 	var out strings.Builder
 	for id, returned := range returns.All() {

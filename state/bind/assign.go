@@ -47,6 +47,10 @@ func takesNone(field reflect.Value) bool {
 }
 
 func assign(field reflect.Value, v value.Value) error {
+	// A template's undefined value is an error, and may only be passed through, as a default is.
+	if undefined, ok := v.(error); ok && field.Kind() != reflect.Interface && field.Type() != reflect.TypeFor[Optional]() {
+		return fmt.Errorf("has no value: %w", undefined)
+	}
 	switch target := field.Addr().Interface().(type) {
 	case Binder:
 		return target.Bind(v)

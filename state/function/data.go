@@ -21,6 +21,8 @@ type PillarRequest struct {
 	Saltenv   string
 	Pillarenv string
 	Override  *value.Dict // the pillar= argument, merged over the result and visible while it renders
+	// Inert is set under "salt check": a masterless pillar then runs no command.
+	Inert bool
 }
 
 // PillarSource holds a minion's pillar. A pillar that did not render is no

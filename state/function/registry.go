@@ -71,6 +71,16 @@ func (r *Registry) Function(name string) (*Function, error) {
 // HasFunction reports whether the named function exists.
 func (r *Registry) HasFunction(name string) bool { return r.functions[name] != nil }
 
+// HasModule reports whether any function belongs to the named module.
+func (r *Registry) HasModule(name string) bool {
+	for function := range r.functions {
+		if len(function) > len(name) && function[len(name)] == '.' && function[:len(name)] == name {
+			return true
+		}
+	}
+	return false
+}
+
 // State returns the named state, or nil.
 func (r *Registry) State(name string) *State { return r.states[name] }
 

@@ -8,17 +8,23 @@ import (
 	"salt/state/modules/config"
 	"salt/state/modules/cp"
 	"salt/state/modules/debconf"
+	"salt/state/modules/defaults"
 	"salt/state/modules/environ"
 	"salt/state/modules/event"
 	"salt/state/modules/file"
 	"salt/state/modules/grains"
 	"salt/state/modules/group"
+	"salt/state/modules/hashutil"
+	"salt/state/modules/log"
 	"salt/state/modules/loop"
 	"salt/state/modules/match"
 	"salt/state/modules/module"
 	"salt/state/modules/network"
 	"salt/state/modules/packages"
+	"salt/state/modules/pillar"
+	"salt/state/modules/random"
 	"salt/state/modules/shadow"
+	"salt/state/modules/slsutil"
 	"salt/state/modules/state"
 	"salt/state/modules/sys"
 	"salt/state/modules/test"
@@ -32,17 +38,23 @@ func All() []function.Module {
 		config.Module(),
 		cp.Module(),
 		debconf.Module(),
+		defaults.Module(),
 		environ.Module(),
 		event.Module(),
 		file.Module(),
 		grains.Module(),
 		group.Module(),
+		hashutil.Module(),
+		log.Module(),
 		loop.Module(),
 		match.Module(),
 		module.Module(),
 		network.Module(),
 		packages.Module(),
+		pillar.Module(),
+		random.Module(),
 		shadow.Module(),
+		slsutil.Module(),
 		state.Module(),
 		sys.Module(),
 		test.Module(),

@@ -50,3 +50,13 @@ func Decode(data []byte) string {
 	}
 	return string(utf16.Decode(units))
 }
+
+// Line returns the n-th line of text, counted from 1 and without its end, or "".
+func Line(text string, n int) string {
+	for line := range strings.Lines(text) {
+		if n--; n == 0 {
+			return strings.TrimRight(line, "\r\n")
+		}
+	}
+	return ""
+}

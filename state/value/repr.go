@@ -19,6 +19,11 @@ var ErrTooLarge = fmt.Errorf("data is larger than %d MiB", MaxText>>20)
 // Reprer is implemented by objects outside the model, such as a template's macros, that print themselves.
 type Reprer interface{ Repr() string }
 
+// Wrapper is implemented by objects outside the model that print as a value with text around it.
+type Wrapper interface {
+	Wrapped() (before string, inner Value, after string)
+}
+
 // Str is Python's str(v).
 func Str(v Value) string {
 	switch v := v.(type) {
@@ -86,6 +91,9 @@ func (p *printer) print(v Value) {
 			p.WriteString(": ")
 			p.print(v.entries[i].value)
 		})
+	case Wrapper:
+		before, inner, after := v.Wrapped()
+		p.container(v, before, after, 1, func(int) { p.print(inner) })
 	case Reprer:
 		p.WriteString(v.Repr())
 	default:

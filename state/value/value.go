@@ -115,6 +115,9 @@ func TypeName(v Value) string {
 	case *Dict:
 		return "dict"
 	}
+	if named, ok := v.(interface{ TypeName() string }); ok {
+		return named.TypeName()
+	}
 	return fmt.Sprintf("%T", v)
 }
 

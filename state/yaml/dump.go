@@ -337,3 +337,13 @@ func represent(v value.Value) scalar {
 	}
 	return scalar{"NULL", "!!null"}
 }
+
+// LayoutOf reads PyYAML's default_flow_style.
+func LayoutOf(flowStyle value.Value) Layout {
+	if flowStyle == nil {
+		return FlowLeaves
+	} else if value.Truthy(flowStyle) {
+		return Flow
+	}
+	return Block
+}

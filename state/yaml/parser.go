@@ -116,6 +116,9 @@ func (p *parser) node(flushList bool) value.Value {
 }
 
 func (p *parser) content(tag string, hasProperties, flushList bool, line int) value.Value {
+	if p.options.Aggregates != nil && (tag == "!aggregate" || tag == "!reset") {
+		return p.yamlex(tag, flushList, line)
+	}
 	p.size++
 	var v value.Value
 	switch t := p.peek(); {
@@ -141,6 +144,36 @@ func (p *parser) content(tag string, hasProperties, flushList bool, line int) va
 		fail(t.line, "did not find expected node content; a value is missing, or needs quotes")
 	}
 	return taggedCollection(tag, v, line)
+}
+
+// resetKey is a yamlex key that discards what an earlier use of it held.
+type resetKey struct{ key value.Value }
+
+func (p *parser) yamlex(tag string, flushList bool, line int) value.Value {
+	v := p.content("", true, flushList, line)
+	switch {
+	case tag == "!aggregate":
+		return p.options.Aggregates.Mark(v)
+	case p.peek().kind == valueMark && value.Hashable(v) == nil:
+		return resetKey{v}
+	}
+	return v
+}
+
+// closeYamlexDict merges the values of a repeated key. Where it does, it keeps no lines.
+func (p *parser) closeYamlexDict(c collection) value.Value {
+	d, pairs := value.NewDict().KeepOrder(), p.members[c.members:]
+	for i := 0; i < len(pairs); i += 2 {
+		if reset, ok := pairs[i].(resetKey); ok {
+			d.Set(reset.key, pairs[i+1])
+		} else {
+			d.Set(pairs[i], p.options.Aggregates.Merge(d.Get(pairs[i]), pairs[i+1]))
+		}
+	}
+	if d.Len() < len(pairs)/2 {
+		p.lines = p.lines[:c.lines]
+	}
+	return p.close(c, d)
 }
 
 func (p *parser) alias(t token) value.Value {
@@ -305,6 +338,9 @@ func (p *parser) closeDict(c collection) value.Value {
 	if merges {
 		p.expandMerges(c)
 		pairs, lines = p.members[c.members:], p.lines[c.lines:]
+	}
+	if p.options.Aggregates != nil {
+		return p.closeYamlexDict(c)
 	}
 	d := value.NewDict(pairs...)
 	if d.Len() < len(lines) {

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 
+	"salt/state/merge"
 	"salt/state/value"
 )
 
@@ -40,6 +41,9 @@ func Load(text string) (value.Value, error) { return load(text, Options{}, nil) 
 type Options struct {
 	// KeepOrder marks each dict so that no dump sorts it, as Salt does for SLS files.
 	KeepOrder bool
+	// Aggregates, if not nil, turns on Salt's yamlex: it receives each value tagged !aggregate,
+	// and a repeated key merges instead of being refused.
+	Aggregates merge.Aggregates
 }
 
 // Document is a loaded value that remembers where its parts stood.

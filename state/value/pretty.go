@@ -1,44 +1,48 @@
-package output
+package value
 
 import (
+	"slices"
 	"strings"
 	"unicode"
-
-	"salt/state/value"
+	"unicode/utf8"
 )
 
 const pageWidth = 80
 
-// pprint is Python's pprint.pformat.
-func pprint(data value.Value, step int) string {
+// Pretty is Python's pprint.pformat, indenting by step.
+func Pretty(data Value, step int) string {
+	// A value that is too large to print is too large to sort, if its parts are shared.
+	if flat := Repr(data); len(flat) > MaxText/16 {
+		return flat
+	}
 	p := prettyPrinter{step: step}
-	p.print(sortedDeeply(data, 0), 0, 0, 0)
+	p.print(sortedDeeply(data, nil), 0, 0, 0)
 	return p.String()
 }
 
-func sortedDeeply(v value.Value, depth int) value.Value {
-	if depth > value.MaxDepth {
+func sortedDeeply(v Value, open []Value) Value {
+	if _, isTuple := v.(Tuple); len(open) > MaxDepth || !isTuple && slices.Contains(open, v) {
 		return "..."
 	}
-	if d, ok := v.(*value.Dict); ok {
-		sorted := value.NewDict()
+	if d, ok := v.(*Dict); ok {
+		sorted := NewDict()
 		for _, key := range d.SortedKeys() {
-			sorted.Set(key, sortedDeeply(d.Get(key), depth+1))
+			sorted.Set(key, sortedDeeply(d.Get(key), append(open, v)))
 		}
 		return sorted
 	}
-	items, ok := value.Items(v)
+	items, ok := Items(v)
 	if !ok {
 		return v
 	}
-	sorted := make([]value.Value, len(items))
+	sorted := make([]Value, len(items))
 	for i, item := range items {
-		sorted[i] = sortedDeeply(item, depth+1)
+		sorted[i] = sortedDeeply(item, append(open, v))
 	}
-	if _, ok := v.(value.Tuple); ok {
-		return value.Tuple(sorted)
+	if _, ok := v.(Tuple); ok {
+		return Tuple(sorted)
 	}
-	return value.NewList(sorted...)
+	return NewList(sorted...)
 }
 
 type prettyPrinter struct {
@@ -47,22 +51,22 @@ type prettyPrinter struct {
 }
 
 // print writes v, which starts in column indent and is followed on its last line by reserved characters.
-func (p *prettyPrinter) print(v value.Value, indent, reserved, depth int) {
-	flat := value.Repr(v)
-	if width(flat) <= pageWidth-indent-reserved {
+func (p *prettyPrinter) print(v Value, indent, reserved, depth int) {
+	flat := Repr(v)
+	if utf8.RuneCountInString(flat) <= pageWidth-indent-reserved {
 		p.WriteString(flat)
 		return
 	}
 	switch v := v.(type) {
-	case *value.Dict:
+	case *Dict:
 		p.container("{", "}", v.Len(), indent, reserved, func(i, indent, reserved int) {
 			key, item := v.At(i)
-			label := value.Repr(key) + ": "
+			label := Repr(key) + ": "
 			p.WriteString(label)
-			p.print(item, indent+width(label), reserved, depth+1)
+			p.print(item, indent+utf8.RuneCountInString(label), reserved, depth+1)
 		})
-	case *value.List, value.Tuple:
-		items, start, end := value.Listify(v), flat[:1], flat[len(flat)-1:]
+	case *List, Tuple:
+		items, start, end := Listify(v), flat[:1], flat[len(flat)-1:]
 		if end == ")" && len(items) == 1 {
 			end = ",)"
 		}
@@ -71,7 +75,7 @@ func (p *prettyPrinter) print(v value.Value, indent, reserved, depth int) {
 		})
 	case string:
 		if depth > 0 {
-			p.WriteString(strings.Join(wrapLiteral(v, pageWidth-indent, reserved), "\n"+spaces(indent)))
+			p.WriteString(strings.Join(wrapLiteral(v, pageWidth-indent, reserved), "\n"+strings.Repeat(" ", max(indent, 0))))
 		} else if pieces := wrapLiteral(v, pageWidth-1, 1); len(pieces) > 1 {
 			p.WriteString("(" + strings.Join(pieces, "\n ") + ")")
 		} else {
@@ -83,7 +87,7 @@ func (p *prettyPrinter) print(v value.Value, indent, reserved, depth int) {
 }
 
 func (p *prettyPrinter) container(start, end string, n, indent, reserved int, item func(i, indent, reserved int)) {
-	p.WriteString(start + spaces(p.step-1))
+	p.WriteString(start + strings.Repeat(" ", max(p.step-1, 0)))
 	indent += p.step
 	for i := range n {
 		if i == n-1 {
@@ -91,7 +95,7 @@ func (p *prettyPrinter) container(start, end string, n, indent, reserved int, it
 			break
 		}
 		item(i, indent, 1)
-		p.WriteString(",\n" + spaces(indent))
+		p.WriteString(",\n" + strings.Repeat(" ", max(indent, 0)))
 	}
 	p.WriteString(end)
 }
@@ -106,11 +110,11 @@ func wrapLiteral(text string, room, reserved int) []string {
 		if rest == "" {
 			room -= reserved
 		}
-		if current != "" && width(value.Repr(current+word)) > room {
-			pieces, current = append(pieces, value.Repr(current)), ""
+		if current != "" && utf8.RuneCountInString(Repr(current+word)) > room {
+			pieces, current = append(pieces, Repr(current)), ""
 		}
 		if current += word; rest == "" || strings.HasSuffix(word, "\n") {
-			pieces, current = append(pieces, value.Repr(current)), ""
+			pieces, current = append(pieces, Repr(current)), ""
 		}
 	}
 	if len(pieces) == 0 {

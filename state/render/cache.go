@@ -1,0 +1,77 @@
+package render
+
+import (
+	"sync"
+
+	"salt/state/function"
+	"salt/state/jinja"
+	"salt/state/jinja/syntax"
+	"salt/state/render/filters"
+)
+
+// maxCached is how many bytes of source each cache holds before it starts afresh.
+const maxCached = 8 << 20
+
+// bounded is a map that is emptied when it is full. Its keys hold the whole source, so no entry goes stale.
+type bounded[K comparable, V any] struct {
+	mu      sync.Mutex
+	entries map[K]V
+	size    int
+}
+
+func (b *bounded[K, V]) get(key K) (V, bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	v, ok := b.entries[key]
+	return v, ok
+}
+
+func (b *bounded[K, V]) put(key K, v V, size int) {
+	const overhead = 256
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if size += overhead; size > maxCached {
+		return
+	}
+	if b.size += size; b.entries == nil || b.size > maxCached {
+		b.entries, b.size = map[K]V{}, size
+	}
+	b.entries[key] = v
+}
+
+type templateKey struct {
+	name, text string
+	options    syntax.Options
+}
+
+// cache outlives jobs.
+type cache struct {
+	templates  bounded[templateKey, *jinja.Template]
+	plaintexts bounded[string, plaintext]
+}
+
+type cacheKey struct{}
+
+func cacheOr(host *function.Host, fresh func() *cache) *cache {
+	c, _ := function.Remember(&host.Shared, cacheKey{}, func() (*cache, error) { return fresh(), nil })
+	return c
+}
+
+func cacheOf(host *function.Host) *cache { return cacheOr(host, func() *cache { return &cache{} }) }
+
+// ShareCache makes a short-lived host use the compiled templates of a lasting one.
+func ShareCache(lasting, passing *function.Host) {
+	cacheOr(passing, func() *cache { return cacheOf(lasting) })
+}
+
+func (c *cache) template(name, text string, options syntax.Options) (*jinja.Template, error) {
+	key := templateKey{name, text, options}
+	if template, ok := c.templates.get(key); ok {
+		return template, nil
+	}
+	template, err := filters.Library().Compile(name, text, options)
+	if err == nil {
+		c.templates.put(key, template, len(text))
+	}
+	return template, err
+}
