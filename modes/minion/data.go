@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"salt/state/function"
+	"salt/state/pillar"
 	"salt/state/value"
 	"salt/transport/wire"
 )
@@ -102,9 +103,22 @@ func (p *pillarSource) compile(ctx context.Context, request function.PillarReque
 	return data, err
 }
 
-// compileHere is empty until state/pillar's compiler is wired in here.
-func (p *pillarSource) compileHere(_ context.Context, request function.PillarRequest) (*value.Dict, error) {
-	return request.Override.Clone(), nil
+type compilerKey struct{}
+
+func (p *pillarSource) compileHere(ctx context.Context, request function.PillarRequest) (*value.Dict, error) {
+	a := p.agent
+	compiler, err := function.Remember(&a.host.Shared, compilerKey{}, func() (*pillar.Compiler, error) { return pillar.NewCompiler(a.host) })
+	if err != nil {
+		return nil, err
+	}
+	result := compiler.Compile(ctx, a.host.ID, a.grains.All(), request)
+	if a.config.MaskDecrypted {
+		a.secrets.Add(result.Decrypted...)
+	}
+	for _, fault := range result.Faults {
+		a.host.Log.Error(fault.Error())
+	}
+	return result.Data, nil
 }
 
 func (p *pillarSource) compileOnMaster(ctx context.Context, request function.PillarRequest, keep bool) (*value.Dict, error) {
