@@ -111,7 +111,7 @@ func (s Stray) Describe(function string) string {
 // Arguments returns what a chunk hands to its state function. The lists and dicts
 // are copies, since "names" and YAML aliases share them and templates change them.
 func Arguments(state *function.State, c *sls.Chunk) *value.Dict {
-	signature, arguments := state.Signature(), value.NewDict()
+	signature, arguments := state.Signature(), value.SizedDict(len(c.Arguments))
 	for _, a := range c.Arguments {
 		if !signature.Declares(a.Key) && isGlobal(a.Key) {
 			continue

@@ -64,7 +64,7 @@ func Run(ctx context.Context, env *function.Env, plan *sls.Plan, o Options) (Rep
 	}
 	r := &run{
 		Options: o, settings: s, env: env.Derive(), registry: env.Functions(), disabled: Disabled(env),
-		pauses: pauseDir(env.Host, env.Job.JID), report: Report{Returns: value.NewDict()},
+		pauses: pauseDir(env.Host, env.Job.JID), report: Report{Returns: value.SizedDict(len(plan.Steps))},
 	}
 	r.allLows = sync.OnceValue(func() []*value.Dict { return Lows(plan) })
 	results := r.pass(ctx, plan, false)

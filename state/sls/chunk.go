@@ -60,7 +60,11 @@ func (c *Chunk) Get(key string) value.Value {
 
 // Low is the chunk as Salt's low data. It shares the arguments' values.
 func (c *Chunk) Low() *value.Dict {
-	low := value.NewDict("state", c.Module, "name", c.Name, "__sls__", c.SLS, "__env__", c.Saltenv, "__id__", c.ID)
+	low := value.SizedDict(len(c.Arguments) + 6)
+	low.Set("state", c.Module)
+	low.Set("__id__", c.ID)
+	low.Set("__sls__", c.SLS)
+	low.Set("__env__", c.Saltenv)
 	if len(c.includedFrom) > 0 {
 		low.Set("__sls_included_from__", value.Strings(c.includedFrom))
 	}

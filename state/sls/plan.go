@@ -13,6 +13,8 @@ type Options struct {
 	Reacts func(module string) bool
 	// DisabledRequisites are passed over.
 	DisabledRequisites []string
+	// AsWritten leaves out extend, exclude, use and the _in requisites, as Salt's show_low_sls does.
+	AsWritten bool
 }
 
 // Plan is a compiled run.
@@ -58,7 +60,9 @@ type Dangling struct {
 // whoever wants to look further, but such a plan must not be run.
 func Compile(high *High, o Options) (*Plan, Faults) {
 	r := rewriter{High: high, disabled: o.DisabledRequisites}
-	r.rewrite()
+	if !o.AsWritten {
+		r.rewrite()
+	}
 	var chunks []*Chunk
 	for _, b := range high.blocks {
 		for _, d := range b.declarations {

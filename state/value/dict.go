@@ -20,7 +20,7 @@ type Dict struct {
 
 type entry struct{ key, value Value }
 
-const indexFrom = 12
+const indexFrom = 20
 
 // NewDict returns a dict of alternating keys and values.
 func NewDict(pairs ...Value) *Dict {
@@ -30,6 +30,9 @@ func NewDict(pairs ...Value) *Dict {
 	}
 	return d
 }
+
+// SizedDict returns an empty dict with room for n keys.
+func SizedDict(n int) *Dict { return &Dict{entries: make([]entry, 0, n)} }
 
 // Hashable returns an error wrapping ErrUnhashable unless v may be a dict key.
 func Hashable(v Value) error { return hashable(v, 0) }

@@ -170,7 +170,7 @@ func (o Options) open(ctx context.Context, job *function.Env) (*session, error) 
 	if value.Truthy(job.Opts.Get("lock_saltenv")) && o.Saltenv != "" && o.Saltenv != configured {
 		return nil, errors.New("lock_saltenv is enabled, saltenv cannot be changed")
 	}
-	s := &session{Options: o, request: function.PillarRequest{Saltenv: o.Saltenv, Pillarenv: o.Pillarenv, Override: o.Pillar}}
+	s := &session{Options: o, request: function.PillarRequest{Saltenv: o.Saltenv, Pillarenv: o.Pillarenv, Override: o.Pillar, Inert: job.Inert}}
 	if o.Pillarenv == "" && value.Truthy(job.Opts.Get("pillarenv_from_saltenv")) {
 		s.request.Pillarenv = o.Saltenv
 	}

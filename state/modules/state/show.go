@@ -27,7 +27,16 @@ func highData(high *sls.High, err error) (value.Value, error) {
 }
 
 func showLowSLS(ctx context.Context, env *function.Env, a SLSArgs) (function.Result, error) {
-	return a.view(ctx, env, func(s *session) (value.Value, error) { return lowData(s.compile(s.gatherNamed(a.Mods))) })
+	return a.view(ctx, env, func(s *session) (value.Value, error) {
+		high, err := s.gatherNamed(a.Mods)
+		if err != nil {
+			return nil, err
+		}
+		o := engine.CompileOptions(s.env)
+		o.AsWritten = true
+		plan, faults := sls.Compile(high, o)
+		return lowData(plan, refuse(faults))
+	})
 }
 
 func showLowstate(ctx context.Context, env *function.Env, o Options) (function.Result, error) {

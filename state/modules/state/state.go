@@ -25,7 +25,7 @@ func Module() function.Module {
 
 		function.Query("show_sls", "Return the high data of the named SLS files.", ShowSLS),
 		function.Query("show_highstate", "Return the high data of the highstate.", showHighstate),
-		function.Query("show_low_sls", "Return the states of the named SLS files, in the order in which they would run.", showLowSLS),
+		function.Query("show_low_sls", "Return the states of the named SLS files, in order, before extend, exclude, use and the _in requisites.", showLowSLS),
 		function.Query("show_lowstate", "Return the states of the highstate, in the order in which they would run.", showLowstate),
 		function.Query("show_states", "List the SLS files whose states the highstate would run.", showStates),
 		function.Query("show_top", "Return the SLS files that the top file gives to this minion, by saltenv.", showTop),
