@@ -1,0 +1,157 @@
+// Package pkgrepo manages the repositories of apt, in one-line and deb822 files,
+// and of dnf or yum. It keeps every other repository and comment, and installs
+// a repository's key before the repository itself.
+package pkgrepo
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"salt/state/function"
+	"salt/state/modules/packages"
+	"salt/state/value"
+)
+
+// Module returns the pkgrepo states.
+func Module() function.Module {
+	return function.Module{Name: "pkgrepo", States: []function.State{
+		function.DefineState("managed", "Make a package repository be configured.", managed),
+		function.DefineState("absent", "Remove a package repository.", absent),
+	}}
+}
+
+// FunctionModule returns the pkg functions that concern repositories.
+func FunctionModule() function.Module {
+	return function.Module{Name: "pkg", Functions: []function.Function{
+		function.Query("list_repos", "Describe every repository.", func(_ context.Context, env *function.Env, _ function.NoArgs) (*value.Dict, error) {
+			if system, err := packages.SystemOf(env); err != nil || system == packages.Apt {
+				described, unreadable := listApt()
+				return described, errors.Join(err, unreadable)
+			}
+			return listYum()
+		}),
+		function.Query("get_repo", "Describe one repository, or return an empty dict.", func(_ context.Context, env *function.Env, a args) (*value.Dict, error) {
+			r, err := a.open(env)
+			if err != nil {
+				return nil, err
+			}
+			return r.current().Copy(), nil
+		}),
+		function.Define("mod_repo", "Add or change a repository.", func(ctx context.Context, env *function.Env, a args) (*value.Dict, error) {
+			if _, err := applied(ctx, env, a, managed); err != nil {
+				return nil, err
+			}
+			r, err := a.open(env)
+			if err != nil {
+				return nil, err
+			}
+			return value.NewDict(a.Name, r.current().Copy()), nil
+		}),
+		function.Define("del_repo", "Remove a repository.", func(ctx context.Context, env *function.Env, a args) (string, error) {
+			return applied(ctx, env, a, absent)
+		}),
+	}}
+}
+
+func applied(ctx context.Context, env *function.Env, a args, state func(context.Context, *function.Env, args) (function.Plan, error)) (string, error) {
+	plan, err := state(ctx, env, a)
+	if err == nil && plan.Apply != nil {
+		plan.Outcome, err = plan.Apply(ctx)
+	}
+	return plan.Comment, err
+}
+
+type args struct {
+	Name      string   `arg:"name,required,alias=repo" doc:"A whole line of sources.list (apt), or the repository's id (dnf)."`
+	File      string   `arg:"file,keyword" doc:"The file for it; with apt, one that ends in .sources is written as deb822."`
+	Enabled   *bool    `arg:"enabled,keyword" doc:"Whether it is used; it is by default."`
+	Disabled  *bool    `arg:"disabled,keyword" doc:"The opposite of enabled."`
+	HumanName string   `arg:"humanname,keyword" doc:"A name for people (dnf)."`
+	Comments  []string `arg:"comments,keyword" doc:"Comments to keep with it."`
+	Refresh   bool     `arg:"refresh,keyword,alias=refresh_db" default:"true" doc:"Update the lists of packages after a change (apt)."`
+	Copr      string   `arg:"copr,keyword,unsupported"`
+	aptArgs
+	Extra *value.Dict `arg:"**" doc:"Settings for the repository's section, such as baseurl and gpgkey (dnf)."`
+}
+
+func (a args) disabled() bool {
+	return a.Disabled != nil && *a.Disabled || a.Enabled != nil && !*a.Enabled
+}
+
+// repository is one that the caller named, and what the machine has of it.
+type repository interface {
+	// current describes it, or is nil if it is not configured.
+	current() *value.Dict
+	// differences returns the old and new value of each setting that is amiss.
+	differences() (*value.Dict, error)
+	configure(ctx context.Context) error
+	// removable reports whether remove has anything to do.
+	removable() bool
+	remove(ctx context.Context) error
+}
+
+func (a args) open(env *function.Env) (repository, error) {
+	if a.Enabled != nil && a.Disabled != nil {
+		return nil, errors.New("Only one of enabled/disabled is allowed")
+	}
+	system, err := packages.SystemOf(env)
+	if err != nil {
+		return nil, err
+	}
+	if system == packages.Dnf {
+		return openYum(a)
+	}
+	return openApt(env, a)
+}
+
+// refresh is for apt alone: dnf notices a new repository by itself.
+func (a args) refresh(ctx context.Context, env *function.Env) error {
+	if system, _ := packages.SystemOf(env); system != packages.Apt || !a.Refresh {
+		return nil
+	}
+	return packages.Refresh(ctx, env)
+}
+
+func change(before, after value.Value) *value.Dict { return value.NewDict("old", before, "new", after) }
+
+const caveat = " This may cause pkg states to behave differently than stated if this action is repeated without test=True," +
+	" due to the differences in the configured repositories."
+
+func managed(_ context.Context, env *function.Env, a args) (function.Plan, error) {
+	r, err := a.open(env)
+	if err != nil {
+		return function.Plan{}, err
+	}
+	changes, err := r.differences()
+	if r.current() == nil {
+		changes = value.NewDict("repo", a.Name)
+	}
+	if err != nil || changes.Len() == 0 {
+		return function.Unchanged("Package repo '%s' already configured", a.Name), err
+	}
+	return function.Pending("Package repo '"+a.Name+"' would be configured."+caveat, changes, func(ctx context.Context) (function.Outcome, error) {
+		var outcome function.Outcome
+		err := r.configure(ctx)
+		if err == nil {
+			outcome, err = function.Done("Configured package repo '"+a.Name+"'", changes), a.refresh(ctx, env)
+		}
+		if err != nil {
+			err = fmt.Errorf("Failed to configure repo '%s': %w", a.Name, err)
+		}
+		return outcome, err
+	}), nil
+}
+
+func absent(_ context.Context, env *function.Env, a args) (function.Plan, error) {
+	r, err := a.open(env)
+	if err != nil || !r.removable() {
+		return function.Unchanged("Package repo %s is absent", a.Name), err
+	}
+	return function.Pending("Package repo '"+a.Name+"' will be removed."+caveat, nil, func(ctx context.Context) (function.Outcome, error) {
+		if err := r.remove(ctx); err != nil {
+			return function.Outcome{}, fmt.Errorf("Failed to remove repo %s: %w", a.Name, err)
+		}
+		return function.Done("Removed repo "+a.Name, value.NewDict("repo", a.Name)), a.refresh(ctx, env)
+	}), nil
+}
