@@ -4,19 +4,25 @@ package modules
 
 import (
 	"salt/state/function"
+	"salt/state/modules/aliases"
 	"salt/state/modules/archive"
 	"salt/state/modules/cmd"
 	"salt/state/modules/config"
 	"salt/state/modules/cp"
+	"salt/state/modules/cron"
 	"salt/state/modules/debconf"
 	"salt/state/modules/defaults"
+	"salt/state/modules/disk"
 	"salt/state/modules/environ"
 	"salt/state/modules/event"
 	"salt/state/modules/file"
 	"salt/state/modules/grains"
 	"salt/state/modules/group"
-	"salt/state/modules/ini"
 	"salt/state/modules/hashutil"
+	"salt/state/modules/hosts"
+	"salt/state/modules/ini"
+	"salt/state/modules/kmod"
+	"salt/state/modules/locale"
 	"salt/state/modules/log"
 	"salt/state/modules/loop"
 	"salt/state/modules/match"
@@ -24,31 +30,47 @@ import (
 	"salt/state/modules/network"
 	"salt/state/modules/packages"
 	"salt/state/modules/pillar"
+	"salt/state/modules/pkgrepo"
+	"salt/state/modules/ps"
 	"salt/state/modules/random"
+	"salt/state/modules/service"
 	"salt/state/modules/shadow"
 	"salt/state/modules/slsutil"
+	"salt/state/modules/ssh"
 	"salt/state/modules/state"
+	"salt/state/modules/status"
 	"salt/state/modules/sys"
+	"salt/state/modules/sysctl"
+	"salt/state/modules/system"
 	"salt/state/modules/test"
+	"salt/state/modules/timezone"
 	"salt/state/modules/user"
 )
 
 // All returns the modules, in the order of their names.
 func All() []function.Module {
 	return []function.Module{
+		aliases.Module(),
+		aliases.StateModule(),
 		archive.Module(),
 		cmd.Module(),
 		config.Module(),
 		cp.Module(),
+		cron.Module(),
 		debconf.Module(),
 		defaults.Module(),
+		disk.Module(),
 		environ.Module(),
 		event.Module(),
 		file.Module(),
 		grains.Module(),
 		group.Module(),
-		ini.Module(),
 		hashutil.Module(),
+		hosts.Module(),
+		hosts.StateModule(),
+		ini.Module(),
+		kmod.Module(),
+		locale.Module(),
 		log.Module(),
 		loop.Module(),
 		match.Module(),
@@ -56,12 +78,23 @@ func All() []function.Module {
 		network.Module(),
 		packages.Module(),
 		pillar.Module(),
+		pkgrepo.FunctionModule(),
+		pkgrepo.Module(),
+		ps.Module(),
 		random.Module(),
+		service.Module(),
 		shadow.Module(),
 		slsutil.Module(),
+		ssh.AuthModule(),
+		ssh.KnownHostsModule(),
+		ssh.Module(),
 		state.Module(),
+		status.Module(),
 		sys.Module(),
+		sysctl.Module(),
+		system.Module(),
 		test.Module(),
+		timezone.Module(),
 		user.Module(),
 	}
 }
