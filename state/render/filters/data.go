@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"salt/state/jinja"
+	"salt/state/jmespath"
 	"salt/state/value"
 )
 
@@ -236,4 +237,9 @@ func atPath(method string, empty func() value.Value) jinja.Func {
 		}
 		return root
 	}
+}
+
+func jsonQuery(c *jinja.Call) value.Value {
+	data := jinja.Plain(c.Defined("data"))
+	return checked[value.Value](c)(jmespath.Search(c.Text("expr"), data))
 }
