@@ -195,13 +195,14 @@ func escape(r rune) string {
 
 func (e *emitter) blockScalar(text string, style byte) {
 	header := string(style)
-	if text[0] == ' ' || text[0] == '\n' {
+	if first, _ := utf8.DecodeRuneInString(text); first == ' ' || isBreak(first) {
 		header += strconv.Itoa(e.Indent)
 	}
-	keep := text == "\n" || strings.HasSuffix(text, "\n\n")
+	body := strings.TrimRightFunc(text, isBreak)
+	keep := body == "" || utf8.RuneCountInString(text[len(body):]) > 1
 	if keep {
 		header += "+"
-	} else if !strings.HasSuffix(text, "\n") {
+	} else if body == text {
 		header += "-"
 	}
 	e.indicator(header, true)
