@@ -13,6 +13,7 @@ import (
 	"salt/modes/daemon"
 	"salt/modes/invoke"
 	"salt/modes/minion"
+	"salt/modes/progress"
 	"salt/state/function"
 	"salt/state/value"
 	"salt/state/yaml"
@@ -118,7 +119,15 @@ func (c *saltCall) run(ctx context.Context, args []string) error {
 		return err
 	}
 	job := caller.Own(c.job, operator(), call)
-	outcome := caller.Run(ctx, job, !c.unrecorded, nil)
+	var report func(function.Progress)
+	display := progress.New(os.Stderr, strings.HasPrefix(call.Function, "state."), c.progress, c.colorOn(os.Stderr))
+	if display != nil {
+		report = func(p function.Progress) {
+			display.Take(wire.Update{Progress: []wire.Progress{{Minion: "local", Progress: p}}})
+		}
+	}
+	outcome := caller.Run(ctx, job, !c.unrecorded, report)
+	display.Close()
 	if outcome.Err != nil {
 		return callFailure(call.Function, outcome.Err)
 	}

@@ -58,7 +58,10 @@ type mode struct {
 
 func modes() []mode {
 	return []mode{
+		{"master", "run the master daemon", true, masterCommand},
 		{"minion", "run the minion daemon", true, minionCommand},
+		{"run", "run a runner on the master", false, runCommand},
+		{"key", "list, accept, reject and delete minions' keys", false, keyCommand},
 		{"call", "run a function on this machine", false, callCommand},
 	}
 }
@@ -88,7 +91,7 @@ func Main(args []string) int {
 }
 
 func choose(program string, args []string) (name string, chosen mode, rest []string) {
-	publish := mode{summary: "run a function on minions", command: callCommand}
+	publish := mode{summary: "run a function on minions", command: publishCommand}
 	all := modes()
 	if i := slices.IndexFunc(all, func(m mode) bool { return program == "salt-"+m.word }); i >= 0 {
 		return program, all[i], args

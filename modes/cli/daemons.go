@@ -10,6 +10,7 @@ import (
 
 	"salt/modes/config"
 	"salt/modes/daemon"
+	"salt/modes/master"
 	"salt/modes/minion"
 )
 
@@ -75,6 +76,16 @@ func (l *launcher) start(load func() (*config.Common, func() (service, error), e
 	}
 	s, err := claim()
 	return s, pidFile, err
+}
+
+func masterCommand() command {
+	l := newLauncher()
+	return l.command(func() (*config.Common, func() (service, error), error) {
+		settings, err := l.Master()
+		return &settings.Common, func() (service, error) {
+			return master.New(settings, master.Options{Console: os.Stderr, Idler: daemon.NewIdler()})
+		}, err
+	})
 }
 
 func minionCommand() command {

@@ -72,18 +72,22 @@ func (p *printer) open(opts *value.Dict) (err error) {
 			return fmt.Errorf("--out-file: %w", err)
 		}
 	}
-	terminal := isTerminal(p.out)
+	p.options.Settings = opts
 	p.outputter = cmp.Or(p.outputter, opts.Text("output"))
 	if indent, ok := opts.Get("output_indent").(int); ok && p.indent == nil {
 		p.indent = &indent
 	}
 	p.options = output.Options{
-		Color:    p.forceColor || terminal && !p.noColor && os.Getenv("NO_COLOR") == "" && value.Truthy(opts.Get("color")),
-		Terminal: terminal, Indent: p.indent, Settings: opts,
+		Color:    p.colorOn(p.out),
+		Terminal: isTerminal(p.out), Indent: p.indent, Settings: opts,
 		StateOutput:  cmp.Or(p.stateOutput, opts.Text("state_output")),
 		StateVerbose: *cmp.Or(p.stateVerbose, new(value.Truthy(opts.Get("state_verbose")))),
 	}
 	return nil
+}
+
+func (p *printer) colorOn(file *os.File) bool {
+	return p.forceColor || isTerminal(file) && !p.noColor && os.Getenv("NO_COLOR") == "" && value.Truthy(p.options.Settings.Get("color"))
 }
 
 func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }

@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"syscall"
+	"time"
 
 	"salt/modes/config"
 	"salt/state/account"
@@ -22,7 +23,7 @@ import (
 // ErrStopped is the cause with which Context ends.
 var ErrStopped = errors.New("stopped by a signal")
 
-// Context ends at SIGTERM or SIGINT. A second signal ends the process at once.
+// Context ends at SIGTERM or SIGINT. A later signal ends the process at once.
 func Context() (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	signals := make(chan os.Signal, 1)
@@ -31,6 +32,7 @@ func Context() (context.Context, context.CancelFunc) {
 		select {
 		case <-signals:
 			cancel(ErrStopped)
+			time.Sleep(time.Second) // timeout(1) and some shells send one signal twice
 		case <-ctx.Done():
 		}
 		signal.Stop(signals)

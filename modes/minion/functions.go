@@ -17,6 +17,8 @@ func (a *agent) modules() []function.Module {
 			function.Define("refresh_grains", "Read the grains again, and tell the master.", refreshGrains),
 			function.Define("refresh_pillar", "Compile the pillar again. When this returns, targeting and every function see the new one.", refreshPillar),
 			function.Define("pillar_refresh", "The same as saltutil.refresh_pillar.", refreshPillar),
+			function.Define("runner", "Run a runner of the master on this machine.", a.onLocalMaster(false)),
+			function.Define("wheel", "Run a wheel function of the master on this machine.", a.onLocalMaster(true)),
 			function.Define("refresh_modules", "Load the modules again. Running jobs keep those that they began with.", a.refreshModules),
 		}},
 		{Name: "sys", Functions: []function.Function{

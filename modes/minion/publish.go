@@ -3,9 +3,13 @@ package minion
 import (
 	"context"
 	"errors"
+	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
+	"salt/modes/client"
+	"salt/modes/config"
 	"salt/modes/invoke"
 	"salt/state/function"
 	"salt/state/value"
@@ -103,4 +107,28 @@ func (a *agent) logRefusal(name string, err error) error {
 	}
 	a.host.Log.Warn("the master refused a peer call", "fun", name, "error", err)
 	return nil
+}
+
+// onLocalMaster reaches a master that shares the minion's machine and config folder, as this process's user.
+func (a *agent) onLocalMaster(wheel bool) func(context.Context, *function.Env, invoke.MasterArgs) (function.Result, error) {
+	return func(ctx context.Context, env *function.Env, args invoke.MasterArgs) (function.Result, error) {
+		source := config.Source{Dir: a.config.Dir}
+		if _, err := os.Stat(filepath.Join(source.Dir, "master")); err != nil {
+			source.Dir = ""
+		}
+		settings, err := source.Master()
+		call, callErr := args.Call(env, wheel)
+		if err := errors.Join(err, callErr); err != nil {
+			return function.Result{}, err
+		}
+		last, err := client.Client{Socket: settings.Socket()}.Run(ctx, call, nil)
+		if err != nil {
+			return function.Result{}, err
+		}
+		result := function.Result{Value: last.Return.Value.Value(), Retcode: last.Return.Retcode}
+		if last.Raised {
+			return result, errors.New(strings.TrimPrefix(value.Str(result.Value), "ERROR: "))
+		}
+		return args.Shape(call, last.JID, last.User, result), nil
+	}
 }

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -32,10 +33,6 @@ type interruption struct {
 
 func (i interruption) Error() string          { return i.why }
 func (i interruption) Signal() syscall.Signal { return i.signal }
-
-func interrupted(jid wire.JID, why string) wire.Return {
-	return wire.Return{JID: jid, Retcode: 1, Interrupted: true, Value: wire.PackText("The job was interrupted: " + why + ".")}
-}
 
 // running is a job under way.
 type running struct {
@@ -122,13 +119,13 @@ func (t *table) run(ctx context.Context, key spool.Key, r *running) (ret wire.Re
 		message := fmt.Sprintf("ERROR: the job was not run, because its start could not be recorded: %v", err)
 		return wire.Return{JID: key.JID, Retcode: 1, Value: wire.PackText(message)}, false
 	}
-	h := hooks{tracker: r}
-	if r.job.Progress {
-		h.progress = func(p function.Progress) { t.sendProgress(key, p) }
+	h := hooks{tracker: r, progress: func(p function.Progress) { t.sendProgress(key, p) }}
+	if !r.job.Progress {
+		h.progress = occasionally(h.progress)
 	}
 	outcome := t.execute(ctx, r.job, h)
 	if cause := context.Cause(ctx); cause != nil {
-		return interrupted(key.JID, cause.Error()), true
+		return wire.Interruption(key.JID, cause.Error()), true
 	}
 	return outcome.Return(key.JID), true
 }
@@ -200,10 +197,10 @@ func (t *table) send(key spool.Key, h *held) {
 	if unspooled == nil {
 		ret, err := t.spool.Load(key)
 		if errors.Is(err, fs.ErrNotExist) {
-			ret = interrupted(key.JID, "the minion restarted while it ran")
+			ret = wire.Interruption(key.JID, "the minion restarted while it ran")
 		} else if err != nil {
 			t.host.Log.Error("a spooled return is lost", "error", err)
-			ret = interrupted(key.JID, "its return was lost: "+err.Error())
+			ret = wire.Interruption(key.JID, "its return was lost: "+err.Error())
 		}
 		if unspooled = &ret; err != nil && key.Master == "" {
 			t.acknowledge(key)
@@ -222,6 +219,16 @@ func (t *table) outboxLocked(master string) *link.Outbox {
 		}
 	}
 	return nil
+}
+
+// occasionally passes on only the latest news, twice a second. That serves a watcher who comes later, and costs a quick run nothing.
+func occasionally(send func(function.Progress)) func(function.Progress) {
+	var latest atomic.Pointer[function.Progress]
+	return func(p function.Progress) {
+		if latest.Swap(&p) == nil {
+			time.AfterFunc(500*time.Millisecond, func() { send(*latest.Swap(nil)) })
+		}
+	}
 }
 
 // sendProgress drops news rather than let it queue up ahead of returns.

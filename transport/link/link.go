@@ -5,6 +5,7 @@
 package link
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -12,6 +13,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"net"
+	"os"
 	"sync/atomic"
 	"time"
 
@@ -168,13 +170,21 @@ func clamp(heartbeat time.Duration) time.Duration {
 type watchedConn struct {
 	net.Conn
 	silence time.Duration
+	heard   time.Time
 }
 
 func (c *watchedConn) Read(p []byte) (int, error) {
-	if c.silence > 0 {
-		_ = c.SetReadDeadline(time.Now().Add(c.silence))
+	if c.silence == 0 {
+		return c.Conn.Read(p)
 	}
-	return c.Conn.Read(p)
+	// After this process was paused, what is waiting may be a job that the master has since given up.
+	deadline := cmp.Or(c.heard, time.Now()).Add(c.silence)
+	_ = c.SetReadDeadline(deadline)
+	n, err := c.Conn.Read(p)
+	if c.heard = time.Now(); c.heard.After(deadline) {
+		return 0, os.ErrDeadlineExceeded
+	}
+	return n, err
 }
 
 func (c *watchedConn) Write(p []byte) (int, error) {

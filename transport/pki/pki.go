@@ -145,8 +145,13 @@ func create(folder, name string) (*Identity, error) {
 		return Load(folder, name)
 	}
 	identity := Generate()
-	if err := store.WriteFile(path+".pub", []byte(identity.Public().PEM()), 0o644); err != nil {
-		return nil, err
+	return identity, identity.Save(path)
+}
+
+// Save writes path.pub and path.pem.
+func (i *Identity) Save(path string) error {
+	if err := store.WriteFile(path+".pub", []byte(i.Public().PEM()), 0o644); err != nil {
+		return err
 	}
-	return identity, store.WriteFile(path+".pem", []byte(identity.PrivatePEM()), 0o400)
+	return store.WriteFile(path+".pem", []byte(i.PrivatePEM()), 0o400)
 }

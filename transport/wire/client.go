@@ -3,6 +3,8 @@ package wire
 import (
 	"strconv"
 	"time"
+
+	"salt/state/value"
 )
 
 // Status is where one target of a job stands.
@@ -40,6 +42,27 @@ type Result struct {
 	Return Return   `msgpack:"return"`
 }
 
+// ResultOf is the result of a target that answered.
+func ResultOf(minion MinionID, ret Return) Result {
+	if ret.Interrupted {
+		return Result{Minion: minion, Status: StatusInterrupted, Return: ret}
+	}
+	return Result{Minion: minion, Status: StatusReturned, Return: ret}
+}
+
+// Shown is the target's return, or Salt's words for why there is none.
+func (r Result) Shown() value.Value {
+	switch r.Status {
+	case StatusNotConnected:
+		return "Minion did not return. [Not connected]"
+	case StatusExpired:
+		return "Minion did not return. [Not connected before the job expired]"
+	case StatusPending, StatusSent, StatusSilent:
+		return "Minion did not return. [No response]"
+	}
+	return r.Return.Value.Value()
+}
+
 // Exit is the one mapping from a target's end to an exit status, which is 0 only for a success.
 func (r Result) Exit() int {
 	switch code := r.Return.Retcode; {
@@ -66,6 +89,9 @@ type Requester struct {
 	SudoUser string `msgpack:"sudo_user,omitempty"`
 }
 
+// For lets one handler find the requester of any request that embeds it.
+func (r Requester) For() Requester { return r }
+
 // Batch is how a job rolls over its targets, as the user wrote it.
 type Batch struct {
 	Size     string        `msgpack:"size"`
@@ -85,7 +111,6 @@ type Publication struct {
 	Timeout     time.Duration `msgpack:"timeout,omitempty"`
 	WaitOffline time.Duration `msgpack:"wait_offline,omitempty"`
 	Async       bool          `msgpack:"async,omitempty"`
-	Progress    bool          `msgpack:"progress,omitempty"`
 }
 
 // WatchQuery asks to follow a job from its present state to its end.
@@ -103,10 +128,12 @@ type Update struct {
 	JID JID `msgpack:"jid,omitempty"`
 	// Targets is set once the job is stored.
 	Targets []MinionID `msgpack:"targets,omitempty"`
+	Missing []MinionID `msgpack:"missing,omitempty"` // named in a list, but not accepted
 	Batch   bool       `msgpack:"batch,omitempty"`
 
-	Sent     []MinionID `msgpack:"sent,omitempty"`
+	// Results came before Sent.
 	Results  []Result   `msgpack:"results,omitempty"`
+	Sent     []MinionID `msgpack:"sent,omitempty"`
 	Progress []Progress `msgpack:"progress,omitempty"`
 	// Halted is why a batch stopped early, in the last update.
 	Halted string `msgpack:"halted,omitempty"`

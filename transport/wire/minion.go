@@ -104,6 +104,11 @@ type Return struct {
 	Own *Job `msgpack:"own,omitempty"`
 }
 
+// Interruption is the return of a job that was cut short.
+func Interruption(jid JID, why string) Return {
+	return Return{JID: jid, Retcode: 1, Interrupted: true, Value: PackText("The job was interrupted: " + why + ".")}
+}
+
 // Progress is news of a state run. It may be dropped.
 type Progress struct {
 	JID    JID      `msgpack:"jid"`

@@ -1,0 +1,104 @@
+package master
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	"salt/modes/master/events"
+	"salt/modes/returner"
+	"salt/state/value"
+	"salt/transport/wire"
+)
+
+// every calls work at each interval until ctx ends.
+func every(ctx context.Context, interval time.Duration, work func()) {
+	for tick := time.Tick(max(interval, 100*time.Millisecond)); ; {
+		select {
+		case <-tick:
+			work()
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// maintain keeps the store within its limits, and notices keys that were removed by hand.
+func (s *Server) maintain(ctx context.Context) {
+	const keyInterval = 5 * time.Second
+	interval, pruned := min(s.Config.LoopInterval, keyInterval), time.Now()
+	every(ctx, interval, func() {
+		linked := s.fleet.linked()
+		accepted, err := s.Store.KeyIDs(ctx, wire.Accepted)
+		for _, id := range linked {
+			if _, found := slices.BinarySearch(accepted, id); !found && err == nil {
+				s.revoke(ctx, id)
+			}
+		}
+		if time.Since(pruned) < s.Config.LoopInterval-interval/2 {
+			return
+		}
+		pruned = time.Now()
+		before := time.Unix(0, 0)
+		if s.Config.KeepJobs > 0 {
+			before = pruned.Add(-s.Config.KeepJobs)
+		}
+		s.complain("cannot prune the job cache", s.Store.Prune(ctx, before, cmp.Or(s.Config.JobCacheBytes, math.MaxInt64)))
+		s.complain("cannot drop expired tokens", s.Access.DropExpired(ctx))
+	})
+}
+
+// announcePresence fires Salt's presence events: changes within a second, and the whole list at each loop_interval.
+func (s *Server) announcePresence(ctx context.Context) {
+	if !s.Config.PresenceEvents {
+		return
+	}
+	var last map[wire.MinionID]string
+	var listed time.Time
+	every(ctx, min(s.Config.LoopInterval, time.Second), func() {
+		now := s.Present()
+		only := func(here, there map[wire.MinionID]string) []wire.MinionID {
+			return slices.DeleteFunc(slices.Sorted(maps.Keys(here)), func(id wire.MinionID) bool { return there[id] != "" })
+		}
+		arrived, lost := only(now, last), only(last, now)
+		last = now
+		changed := len(arrived)+len(lost) > 0
+		if changed {
+			s.Bus.Publish("salt/presence/change", value.NewDict("new", value.Strings(arrived), "lost", value.Strings(lost)))
+		}
+		if changed || time.Since(listed) >= s.Config.LoopInterval {
+			listed = time.Now()
+			s.Bus.Publish("salt/presence/present", value.NewDict("present", value.Strings(only(now, nil))))
+		}
+	})
+}
+
+// returnEvents starts to listen for event_return, and returns the work of passing the events on.
+func (s *Server) returnEvents() func(context.Context) {
+	names := slices.DeleteFunc(slices.Clone(s.Config.EventReturners), func(name string) bool {
+		err := returner.Check(name)
+		if name != "" {
+			s.complain("event_return", err)
+		}
+		return err != nil
+	})
+	if len(names) == 0 {
+		return func(context.Context) {}
+	}
+	globs := s.Config.EventWhitelist
+	if len(globs) == 0 {
+		globs = []string{"*"}
+	}
+	listener := s.Bus.Listen(events.Local, globs...)
+	return func(ctx context.Context) {
+		listener.Serve(ctx, "event_return", func(event wire.Event) {
+			for i := 0; i < len(names) && !events.MatchesAny(s.Config.EventBlacklist, event.Tag); i++ {
+				record := value.NewDict("tag", event.Tag, "data", event.Data.Value())
+				s.complain("event_return failed", returner.Send(names[i], record, returner.Options{Sources: []*value.Dict{s.Config.Opts}}))
+			}
+		})
+	}
+}

@@ -1,0 +1,144 @@
+package dispatch
+
+import (
+	"context"
+	"sync"
+
+	"salt/modes/invoke"
+	"salt/modes/logging"
+	"salt/modes/master/access"
+	"salt/modes/master/events"
+	"salt/modes/master/jobs"
+	"salt/modes/master/storage"
+	"salt/state/function"
+	"salt/state/value"
+	"salt/transport/wire"
+)
+
+// Run runs a runner or a wheel function for a client, and sends it what happens, masked.
+func (d *Dispatcher) Run(ctx context.Context, who access.Principal, call wire.MasterCall, send func(wire.MasterUpdate) error) error {
+	if err := who.MayRun(call.Wheel, call.Call); err != nil {
+		d.Host.Log.Warn("refused a request", "error", err)
+		return err
+	}
+	r := d.newRun(who.Name, call)
+	r.begin(ctx)
+	if call.Async {
+		d.Background.Go(func() { r.execute(d.Lifetime) })
+		return send(wire.MasterUpdate{JID: r.job.JID, User: who.Name})
+	}
+	var sending sync.Mutex // parallel steps report at once
+	r.send = func(update wire.MasterUpdate) error {
+		sending.Lock()
+		defer sending.Unlock()
+		return send(update)
+	}
+	_ = r.send(wire.MasterUpdate{JID: r.job.JID, User: who.Name}) // if the client has gone, ctx says so
+	outcome, ret := r.execute(ctx)
+	return r.send(wire.MasterUpdate{JID: r.job.JID, User: who.Name, Return: &ret, Raised: outcome.Err != nil})
+}
+
+// RunFor runs a runner or a wheel function for the master's own automation, which gets the real value.
+func (d *Dispatcher) RunFor(ctx context.Context, user string, call wire.MasterCall) (wire.JID, invoke.Outcome) {
+	r := d.newRun(user, call)
+	r.begin(ctx)
+	if call.Async {
+		d.Background.Go(func() { r.execute(d.Lifetime) })
+		return r.job.JID, invoke.Outcome{}
+	}
+	outcome, _ := r.execute(ctx)
+	return r.job.JID, outcome
+}
+
+type run struct {
+	*Dispatcher
+	call     wire.MasterCall
+	job      wire.Job
+	registry *function.Registry
+	tag      string
+	stored   bool
+	send     func(wire.MasterUpdate) error
+}
+
+func (d *Dispatcher) newRun(user string, call wire.MasterCall) *run {
+	r := &run{Dispatcher: d, call: call, registry: d.Runners(), send: func(wire.MasterUpdate) error { return nil }}
+	kind, prefix := "run", "runner."
+	if call.Wheel {
+		r.registry, kind, prefix = d.Wheel, "wheel", "wheel."
+	}
+	r.job = invoke.Masked(wire.Job{
+		JID: d.jids.Next(), User: user, Orchestration: call.Orchestration,
+		Calls:  []wire.Call{{Function: prefix + call.Call.Function, Args: call.Call.Args}},
+		Target: wire.Target{Kind: "list", Expression: wire.PackText(d.Host.ID)},
+	}, d.Secrets)
+	r.tag = "salt/" + kind + "/" + string(r.job.JID)
+	return r
+}
+
+// begin stores a runner as a job, unless it only reads: that would fill the job cache with copies of itself.
+func (r *run) begin(ctx context.Context) {
+	if f, err := r.registry.Function(r.call.Call.Function); err == nil && !r.call.Wheel && (!f.ReadOnly || r.call.Async) {
+		r.Host.Log.Log(ctx, logging.Audit, "started a runner", "jid", r.job.JID, "user", r.job.User, "fun", f.Name)
+		err := r.Jobs.Submit(ctx, jobs.Request{Job: r.job, Origin: storage.Runner, Targets: []wire.MinionID{wire.MinionID(r.Host.ID)}})
+		if r.stored = err == nil; err != nil {
+			r.Host.Log.Warn("a runner is running unrecorded", "jid", r.job.JID, "error", err)
+		}
+	}
+	r.Bus.Publish(r.tag+"/new", r.eventData())
+}
+
+// eventData is the job's record, without its result.
+func (r *run) eventData() *value.Dict {
+	data := invoke.MasterRecord(r.call, r.job.JID, r.job.User, function.Result{})
+	data.Delete("return")
+	data.Delete("success")
+	if r.job.Orchestration != "" {
+		data.Set("orchestration_jid", string(r.job.Orchestration))
+	}
+	return data
+}
+
+type printerKey struct{}
+
+// Print shows text to the client of the runner that ctx belongs to, ahead of its return.
+func Print(ctx context.Context, text string) error {
+	return ctx.Value(printerKey{}).(*run).send(wire.MasterUpdate{Output: text})
+}
+
+func (r *run) execute(ctx context.Context) (invoke.Outcome, wire.Return) {
+	env := r.Host.NewEnv(function.Job{
+		JID: string(r.job.JID), Function: r.call.Call.Function, User: r.job.User,
+		OrchestrationJID: string(r.job.Orchestration), Progress: r.progress,
+	})
+	outcome := invoke.Run(context.WithValue(ctx, printerKey{}, r), env, r.registry, r.call.Call)
+	masked := outcome
+	masked.Value = r.Secrets.Value(outcome.Value)
+	ret := masked.Return(r.job.JID)
+	if ctx.Err() != nil {
+		ret = wire.Interruption(r.job.JID, "its client went away, or the master stopped")
+	}
+	if r.stored {
+		if err := r.Jobs.Finish(context.WithoutCancel(ctx), wire.MinionID(r.Host.ID), ret); err != nil {
+			r.Host.Log.Warn("a runner's return is not stored yet", "jid", r.job.JID, "error", err)
+		}
+	}
+	if tag := r.tag + "/ret"; r.Bus.Wanted(tag) {
+		data := r.eventData()
+		data.Update(value.NewDict("return", ret.Value, "success", ret.Retcode == 0))
+		// A new private key is for its asker alone.
+		if name := r.call.Call.Function; len(ret.Value) > wire.MaxEvent || name == "key.gen" || name == "key.gen_accept" {
+			data.Set("return", events.Trimmed)
+		}
+		r.Bus.Publish(tag, data)
+	}
+	return outcome, ret
+}
+
+func (r *run) progress(p function.Progress) {
+	p.ID = r.Secrets.Text(p.ID)
+	news := wire.Progress{JID: r.job.JID, Minion: wire.MinionID(r.Host.ID), Progress: p}
+	r.Jobs.Progress(news)
+	if r.call.Progress {
+		_ = r.send(wire.MasterUpdate{Progress: &news}) // if the client has gone, ctx says so
+	}
+}

@@ -1,0 +1,133 @@
+package master
+
+import (
+	"sync"
+
+	"salt/modes/master/events"
+	"salt/state/value"
+	"salt/transport/link"
+	"salt/transport/wire"
+)
+
+// maxLinks is how many connections one key may have at once: its daemon's and its salt-calls'.
+const maxLinks = 256
+
+// peer is one accepted connection.
+type peer struct {
+	*link.Link
+	id      wire.MinionID
+	address string
+	outbox  *link.Outbox // set once a daemon has reported
+	events  throttle
+}
+
+// presenceWatcher is told, in order, as minions come and go.
+type presenceWatcher interface {
+	Arrived(id wire.MinionID, known []wire.JID)
+	Left(id wire.MinionID)
+}
+
+// fleet is the connections of this master.
+type fleet struct {
+	bus     *events.Bus
+	watcher presenceWatcher
+	// ordering is held while the watcher is told, which may wait on work that needs mu.
+	ordering sync.Mutex
+
+	mu      sync.RWMutex
+	links   map[wire.MinionID]map[*peer]bool
+	daemons map[wire.MinionID]*peer
+}
+
+func newFleet(bus *events.Bus) *fleet {
+	return &fleet{bus: bus, links: map[wire.MinionID]map[*peer]bool{}, daemons: map[wire.MinionID]*peer{}}
+}
+
+// add reports whether the peer's key may have one more connection.
+func (f *fleet) add(p *peer) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.links[p.id] == nil {
+		f.links[p.id] = map[*peer]bool{}
+	}
+	f.links[p.id][p] = true
+	return len(f.links[p.id]) <= maxLinks
+}
+
+// arrive makes p the daemon of its id, in place of any other.
+func (f *fleet) arrive(p *peer, known []wire.JID) {
+	f.ordering.Lock()
+	defer f.ordering.Unlock()
+	f.mu.Lock()
+	old := f.daemons[p.id]
+	f.daemons[p.id] = p
+	f.mu.Unlock()
+	if old != nil {
+		go old.Close()
+		f.bus.Publish("salt/minion/"+string(p.id)+"/replaced", value.NewDict("id", string(p.id), "old_address", old.address, "new_address", p.address))
+	}
+	f.watcher.Arrived(p.id, known)
+}
+
+func (f *fleet) remove(p *peer) {
+	f.ordering.Lock()
+	defer f.ordering.Unlock()
+	f.mu.Lock()
+	if delete(f.links[p.id], p); len(f.links[p.id]) == 0 {
+		delete(f.links, p.id)
+	}
+	wasDaemon := f.daemons[p.id] == p
+	if wasDaemon {
+		delete(f.daemons, p.id)
+	}
+	f.mu.Unlock()
+	if wasDaemon {
+		f.watcher.Left(p.id)
+	}
+}
+
+// disconnect closes every connection of id.
+func (f *fleet) disconnect(id wire.MinionID) {
+	f.mu.RLock()
+	var peers []*peer
+	for p := range f.links[id] {
+		peers = append(peers, p)
+	}
+	f.mu.RUnlock()
+	for _, p := range peers {
+		p.Close()
+		f.remove(p)
+	}
+}
+
+// linked lists the ids that have any connection.
+func (f *fleet) linked() (ids []wire.MinionID) {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	for id := range f.links {
+		ids = append(ids, id)
+	}
+	return ids
+}
+
+// present returns the address of each daemon.
+func (f *fleet) present() map[wire.MinionID]string {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	addresses := make(map[wire.MinionID]string, len(f.daemons))
+	for id, p := range f.daemons {
+		addresses[id] = p.address
+	}
+	return addresses
+}
+
+// Post implements jobs.Fleet.
+func (f *fleet) Post(frame wire.Frame, minions ...wire.MinionID) {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	for _, id := range minions {
+		if p := f.daemons[id]; p != nil {
+			p.outbox.Post(frame)
+		}
+	}
+}

@@ -1,0 +1,71 @@
+package jobs
+
+import (
+	"time"
+
+	"salt/modes/invoke"
+	"salt/modes/master/storage"
+	"salt/state/value"
+	"salt/transport/wire"
+)
+
+// announce fires the events of a step.
+func (c *Coordinator) announce(j *job, s step) {
+	if s.created != nil {
+		minions := value.NewList()
+		for _, target := range s.created {
+			minions.Append(string(target.Minion))
+		}
+		c.Bus.Publish(string(j.id()), value.NewDict("minions", minions))
+		data := invoke.Describe(j.record.Job)
+		data.Update(value.NewDict("minions", minions, "missing", value.Strings(j.record.Missing)))
+		c.Bus.Publish("salt/job/"+string(j.id())+"/new", data)
+		c.announceBatch(j, s, "new", "batch_size", window(j.record), "driver", driver(s.now))
+	}
+	for _, target := range s.ended {
+		if target.Status.Answered() {
+			c.announceReturn(j.record.Job, s.answers[target.Minion])
+		}
+	}
+	halted, wasHalted := s.now.Halted != "", s.before.Halted != ""
+	if len(s.ended) > 0 && (!halted || !wasHalted) && (s.before.Open || s.created != nil) {
+		c.announceBatch(j, s, "progress")
+	}
+	if halted && !wasHalted {
+		c.announceBatch(j, s, "halted", "reason", s.now.Halted, "abandoned_active", s.counts.Active, "abandoned_pending", s.counts.Pending)
+	} else if !halted && !s.now.Open && (s.before.Open || wasHalted || s.created != nil) {
+		c.announceBatch(j, s, "complete", "total_minions", s.counts.Total, "duration", time.Since(j.id().Time()).Seconds())
+	}
+}
+
+func (c *Coordinator) announceReturn(job wire.Job, answer Answer) {
+	if tag := "salt/job/" + string(job.JID) + "/ret/" + string(answer.Minion); c.Bus.Wanted(tag) {
+		data := invoke.Record(job, answer.Minion, wire.Return{Retcode: answer.Retcode, Outputter: answer.Outputter}, answer.shown())
+		data.Set("cmd", "_return")
+		c.Bus.Publish(tag, data)
+	}
+}
+
+func (c *Coordinator) announceBatch(j *job, s step, kind string, more ...value.Value) {
+	if tag := "salt/batch/" + string(j.id()) + "/" + kind; j.record.Batch() && c.Bus.Wanted(tag) {
+		data := invoke.Describe(j.record.Job)
+		data.Delete("arg")
+		data.Update(value.DictFrom(s.counts))
+		data.Update(value.NewDict(more...))
+		c.Bus.Publish(tag, data)
+	}
+}
+
+func window(record storage.Record) int {
+	if steps := record.Policy.Steps; len(steps) > 0 {
+		return steps[len(steps)-1]
+	}
+	return 0
+}
+
+func driver(state storage.State) string {
+	if state.Watched {
+		return "cli"
+	}
+	return "master"
+}

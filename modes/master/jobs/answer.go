@@ -1,0 +1,204 @@
+package jobs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"salt/modes/master/events"
+	"salt/modes/master/rollout"
+	"salt/modes/master/storage"
+	"salt/transport/wire"
+)
+
+// Answer is a return on its way into the store.
+type Answer struct {
+	Minion      wire.MinionID  `msgpack:"minion"`
+	Origin      storage.Origin `msgpack:"origin,omitempty"`
+	Retcode     int            `msgpack:"retcode,omitempty"`
+	Outputter   string         `msgpack:"out,omitempty"`
+	Interrupted bool           `msgpack:"interrupted,omitempty"`
+	// Data is the encoded wire.Return; nil if it was so large that it is stored already.
+	Data []byte `msgpack:"data,omitempty"`
+}
+
+// shown returns the answer's value for an event.
+func (a Answer) shown() wire.Packed {
+	if a.Data == nil {
+		return wire.PackText(events.Trimmed)
+	}
+	return storage.DecodeReturn("", a.Data, nil).Value
+}
+
+// envelope is a wire.Return without its value, which the master has no need to copy.
+type envelope struct {
+	JID         wire.JID  `msgpack:"jid"`
+	Retcode     int       `msgpack:"retcode"`
+	Outputter   string    `msgpack:"out"`
+	Interrupted bool      `msgpack:"interrupted"`
+	Own         *wire.Job `msgpack:"own"`
+}
+
+func open(minion wire.MinionID, data []byte) (envelope, Answer, error) {
+	var e envelope
+	err := wire.Unmarshal(data, &e)
+	if err == nil {
+		err = e.JID.Validate()
+	}
+	return e, Answer{Minion: minion, Retcode: e.Retcode, Outputter: e.Outputter, Interrupted: e.Interrupted, Data: data}, err
+}
+
+// Return takes an encoded wire.Return from a minion, and acknowledges it once it is stored or of no use.
+// If it cannot be stored, the minion hears nothing and sends it again. It fails only for a malformed one.
+func (c *Coordinator) Return(ctx context.Context, minion wire.MinionID, data []byte) error {
+	e, answer, err := open(minion, data)
+	if err != nil {
+		return err
+	}
+	if e.Own != nil {
+		if err = c.recordOwn(ctx, e, answer); err == nil {
+			c.post(wire.KindAck, e.JID, minion)
+		}
+	} else if err = c.stage(ctx, e.JID, &answer); err == nil {
+		c.enqueue(func() { c.obey(Order{JID: e.JID, Answer: &answer}, func(bool, error) {}) })
+	}
+	if err != nil {
+		c.Log.Error("cannot store a return", "jid", e.JID, "minion", minion, "error", err)
+	}
+	return nil
+}
+
+// Finish stores the return of a job that the master ran itself, under the name that it was submitted for.
+func (c *Coordinator) Finish(ctx context.Context, name wire.MinionID, ret wire.Return) error {
+	data, err := wire.Marshal(ret)
+	if err != nil {
+		return err
+	}
+	answer := Answer{Minion: name, Origin: storage.Runner, Retcode: ret.Retcode, Interrupted: ret.Interrupted, Data: data}
+	if err := c.stage(ctx, ret.JID, &answer); err != nil {
+		return err
+	}
+	_, err = ask(ctx, c, func(reply func(bool, error)) { c.obey(Order{JID: ret.JID, Answer: &answer}, reply) })
+	return err
+}
+
+// stage stores a large return by itself, and only if it is awaited, so that a repeat cannot replace the first.
+func (c *Coordinator) stage(ctx context.Context, jid wire.JID, answer *Answer) error {
+	if len(answer.Data) < storage.LargeReturn {
+		return nil
+	}
+	data := answer.Data
+	answer.Data = nil
+	stored, err := c.Store.Load(ctx, jid)
+	if useless(err) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	for _, t := range stored.Targets {
+		if t.Minion == answer.Minion && stored.Origin == answer.Origin && (t.Status == wire.StatusSent || t.Status == wire.StatusSilent) {
+			return c.Store.PutLarge(ctx, jid, storage.Answer{Minion: answer.Minion, Data: data})
+		}
+	}
+	return nil
+}
+
+func useless(err error) bool {
+	return errors.Is(err, storage.ErrNotFound) || errors.Is(err, storage.ErrDamaged)
+}
+
+// take gives an answer to j, unless obstacle says why it cannot be had.
+func (c *Coordinator) take(j *job, jid wire.JID, answer Answer, obstacle error, reply func(bool, error)) {
+	var taken bool
+	switch {
+	case useless(obstacle):
+		c.Log.Warn("dropped a return", "minion", answer.Minion, "error", obstacle)
+	case obstacle != nil && (j == nil || answer.Origin != storage.Runner): // a runner, unlike a minion, cannot send it again
+		reply(false, obstacle)
+		return
+	case j.record.Origin == answer.Origin:
+		taken = c.accept(j, answer)
+	}
+	if obstacle != nil {
+		reply(false, obstacle)
+	}
+	c.later(nil, func() {
+		if answer.Origin == storage.Published {
+			c.post(wire.KindAck, jid, answer.Minion)
+		}
+		reply(taken, nil)
+	})
+}
+
+func (c *Coordinator) accept(j *job, answer Answer) bool {
+	if !j.rollout.Answered(answer.Minion, answer.Retcode, answer.Interrupted, time.Now()) {
+		if _, isTarget := j.rollout.Status(answer.Minion); !isTarget {
+			c.Log.Warn("dropped a return from a minion that the job was not for", "jid", j.id(), "minion", answer.Minion)
+		}
+		return false
+	}
+	if j.answers == nil {
+		j.answers = map[wire.MinionID]Answer{}
+	}
+	j.answers[answer.Minion] = answer
+	c.touch(j)
+	return true
+}
+
+// interrupt ends a target for which no return will come.
+func (c *Coordinator) interrupt(j *job, minion wire.MinionID, why string) {
+	data, _ := wire.Marshal(wire.Interruption(j.id(), why)) // it holds only text
+	c.accept(j, Answer{Minion: minion, Retcode: 1, Interrupted: true, Data: data})
+}
+
+// Record stores a job that a minion ran by itself.
+func (c *Coordinator) Record(ctx context.Context, minion wire.MinionID, ret wire.Return) error {
+	data, err := wire.Marshal(ret)
+	if err != nil {
+		return err
+	}
+	e, answer, err := open(minion, data)
+	if err != nil || e.Own == nil {
+		return errors.Join(err, errors.New("the job is not described"))
+	}
+	return c.recordOwn(ctx, e, answer)
+}
+
+// recordOwn keeps the minion's job id, or takes the next free one. A repeat finds its earlier self on the way.
+func (c *Coordinator) recordOwn(ctx context.Context, e envelope, answer Answer) error {
+	record := storage.Record{Job: *e.Own, Origin: storage.Own}
+	record.Job.Target = wire.Target{Kind: "glob", Expression: wire.PackText(string(answer.Minion))}
+	record.Job.Orchestration = ""
+	target := rollout.Target{Minion: answer.Minion, Status: wire.StatusReturned, Retcode: e.Retcode, Ended: time.Now()}
+	if e.Interrupted {
+		target.Status = wire.StatusInterrupted
+	}
+	started := e.JID.Time()
+	if started.IsZero() || time.Until(started) > time.Hour {
+		started = time.Now() // an id in the future would never age out
+	}
+	for attempt := range 1000 {
+		jid := wire.JIDAt(started.Add(time.Duration(attempt) * time.Microsecond))
+		record.Job.JID = jid
+		change := storage.Change{
+			JID: jid, Create: &record, State: &storage.State{}, Targets: []rollout.Target{target},
+			Answers: []storage.Answer{{Minion: answer.Minion, Data: answer.Data}},
+		}
+		inserted, err := c.Store.Insert(ctx, change)
+		if inserted && err == nil {
+			if len(answer.Data) >= storage.LargeReturn {
+				answer.Data = nil
+			}
+			c.announceReturn(record.Job, answer)
+		}
+		if inserted || err != nil {
+			return err
+		}
+		if other, err := c.Store.Load(ctx, jid); err == nil && other.Origin == storage.Own && other.Targets[0].Minion == answer.Minion {
+			return nil
+		}
+	}
+	return fmt.Errorf("no job id is free near %s", e.JID)
+}

@@ -1,0 +1,223 @@
+package jobs
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"salt/modes/master/rollout"
+	"salt/modes/master/storage"
+	"salt/transport/wire"
+)
+
+// entry is one step of a job as its watchers see it. The returns themselves stay in the store,
+// so a watcher that does not read costs nothing.
+type entry struct {
+	ended []rollout.Target
+	sent  []wire.MinionID
+}
+
+// feed is the history of a job that is being driven.
+type feed struct {
+	opening wire.Update
+
+	mu                 sync.Mutex
+	entries            []entry
+	halted             string
+	settled, abandoned bool
+	changed            chan struct{}
+	progress           map[chan wire.Progress]bool
+}
+
+func opening(stored *storage.Job) wire.Update {
+	update := wire.Update{JID: stored.Job.JID, Batch: stored.Batch(), Missing: stored.Missing, Targets: make([]wire.MinionID, len(stored.Targets))}
+	for i, target := range stored.Targets {
+		update.Targets[i] = target.Minion
+	}
+	return update
+}
+
+func newFeed(stored *storage.Job) *feed {
+	return &feed{opening: opening(stored), changed: make(chan struct{}), progress: map[chan wire.Progress]bool{}}
+}
+
+// since returns what has happened to the stored targets beyond what seen says, and brings that up to date.
+func since(stored *storage.Job, seen map[wire.MinionID]wire.Status) (e entry) {
+	for _, target := range stored.Targets {
+		if seen[target.Minion] == target.Status {
+			continue
+		}
+		if seen[target.Minion] = target.Status; target.Status.Ended() {
+			e.ended = append(e.ended, target)
+		} else {
+			e.sent = append(e.sent, target.Minion)
+		}
+	}
+	return e
+}
+
+func (f *feed) change(edit func()) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	edit()
+	close(f.changed)
+	f.changed = make(chan struct{})
+}
+
+func (f *feed) seed(stored *storage.Job) {
+	f.change(func() { f.entries = []entry{since(stored, map[wire.MinionID]wire.Status{})} })
+}
+
+func (f *feed) add(s step, settled bool) {
+	f.change(func() {
+		if f.halted, f.settled = s.now.Halted, settled; len(s.ended)+len(s.sent) > 0 {
+			f.entries = append(f.entries, entry{s.ended, s.sent})
+		}
+	})
+}
+
+func (f *feed) abandon() { f.change(func() { f.abandoned = true }) }
+
+// Progress passes news of a state run to the job's watchers, dropping it for any that is behind.
+func (c *Coordinator) Progress(news wire.Progress) {
+	found, driven := c.feeds.Load(news.JID)
+	if !driven {
+		return
+	}
+	f := found.(*feed)
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for watcher := range f.progress {
+		select {
+		case watcher <- news:
+		default:
+		}
+	}
+}
+
+// Watch sends a job's targets, then all that has happened and happens to it, until it is settled.
+// A watcher may hear of one thing twice. If ctx ends with wire.ErrBroken, a driver has vanished.
+func (c *Coordinator) Watch(ctx context.Context, query wire.WatchQuery, send func(wire.Update) error) (err error) {
+	if query.Driver {
+		release := c.drive(query.JID)
+		defer func() { release(errors.Is(err, wire.ErrBroken) || errors.Is(context.Cause(ctx), wire.ErrBroken)) }()
+	}
+	w := watcher{Coordinator: c, jid: query.JID, send: send, seen: map[wire.MinionID]wire.Status{}}
+	for {
+		settled := false
+		if f, driven := c.feeds.Load(query.JID); driven {
+			settled, err = w.followFeed(ctx, f.(*feed), query.Progress)
+		} else {
+			settled, err = w.readStore(ctx)
+		}
+		if settled || err != nil {
+			return err
+		}
+		if !pause(ctx) {
+			return context.Cause(ctx)
+		}
+	}
+}
+
+type watcher struct {
+	*Coordinator
+	jid    wire.JID
+	send   func(wire.Update) error
+	opened bool
+	seen   map[wire.MinionID]wire.Status
+}
+
+func (w *watcher) open(update wire.Update) error {
+	if w.opened {
+		return nil
+	}
+	w.opened = true
+	return w.send(update)
+}
+
+func (w *watcher) readStore(ctx context.Context) (settled bool, err error) {
+	stored, err := w.Store.Load(ctx, w.jid)
+	if err != nil && w.opened && !useless(err) {
+		return false, nil // the store will be back
+	}
+	if err != nil {
+		return false, err
+	}
+	if err := w.open(opening(stored)); err != nil {
+		return false, err
+	}
+	if err := w.tell(ctx, since(stored, w.seen)); err != nil || stored.State.Open {
+		return false, err
+	}
+	return true, w.send(wire.Update{Halted: stored.State.Halted})
+}
+
+func (w *watcher) followFeed(ctx context.Context, f *feed, wantProgress bool) (bool, error) {
+	var progress chan wire.Progress
+	if wantProgress {
+		progress = make(chan wire.Progress, 4096)
+		f.change(func() { f.progress[progress] = true })
+		defer f.change(func() { delete(f.progress, progress) })
+	}
+	err := w.open(f.opening)
+	for told := 0; err == nil; {
+		f.mu.Lock()
+		entries, halted, settled, abandoned, changed := f.entries[told:], f.halted, f.settled, f.abandoned, f.changed
+		f.mu.Unlock()
+		told += len(entries)
+		err = w.tellProgress(progress, nil)
+		for i := 0; i < len(entries) && err == nil; i++ {
+			err = w.tell(ctx, entries[i])
+		}
+		if err != nil || abandoned {
+			break
+		}
+		if settled {
+			return true, w.send(wire.Update{Halted: halted})
+		}
+		select {
+		case <-changed:
+		case news := <-progress:
+			err = w.tellProgress(progress, []wire.Progress{news})
+		case <-ctx.Done():
+			err = context.Cause(ctx)
+		}
+	}
+	return false, err
+}
+
+func (w *watcher) tellProgress(waiting chan wire.Progress, news []wire.Progress) error {
+	for range len(waiting) {
+		news = append(news, <-waiting)
+	}
+	if len(news) == 0 {
+		return nil
+	}
+	return w.send(wire.Update{Progress: news})
+}
+
+// tell sends an entry, in as many updates as keep each one small.
+func (w *watcher) tell(ctx context.Context, e entry) error {
+	var update wire.Update
+	var answered []wire.MinionID
+	for _, target := range e.ended {
+		if target.Status.Answered() {
+			answered = append(answered, target.Minion)
+		} else {
+			update.Results = append(update.Results, wire.Result{Minion: target.Minion, Status: target.Status})
+		}
+	}
+	size := 0
+	err := w.Store.Returns(ctx, w.jid, answered, func(minion wire.MinionID, ret wire.Return) (err error) {
+		update.Results = append(update.Results, wire.ResultOf(minion, ret))
+		if size += len(ret.Value); size > 256<<10 {
+			err = w.send(update)
+			update, size = wire.Update{}, 0
+		}
+		return err
+	})
+	if update.Sent = e.sent; err != nil || len(update.Results)+len(update.Sent) == 0 {
+		return err
+	}
+	return w.send(update)
+}

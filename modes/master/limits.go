@@ -1,0 +1,88 @@
+package master
+
+import (
+	"container/list"
+	"context"
+	"net"
+	"sync"
+	"time"
+)
+
+const (
+	lobbySize = 512
+	// lobbyTurn is how long a handshake is safe from being pushed out by a newer one.
+	lobbyTurn = 2 * time.Second
+)
+
+// lobby bounds the handshakes under way. When it is full the oldest makes room,
+// so connections that say nothing cannot keep minions out.
+type lobby struct {
+	seats chan struct{}
+
+	mu      sync.Mutex
+	waiting list.List // of visitor, oldest first
+}
+
+type visitor struct {
+	conn  net.Conn
+	since time.Time
+}
+
+func newLobby() *lobby { return &lobby{seats: make(chan struct{}, lobbySize)} }
+
+func (l *lobby) enter(conn net.Conn) (leave func()) {
+	for seated := false; !seated; {
+		var turn <-chan time.Time
+		l.mu.Lock()
+		if l.waiting.Len() == lobbySize {
+			oldest := l.waiting.Front().Value.(visitor)
+			if time.Since(oldest.since) >= lobbyTurn {
+				oldest.conn.Close()
+			}
+			turn = time.After(lobbyTurn / 10)
+		}
+		l.mu.Unlock()
+		select {
+		case l.seats <- struct{}{}:
+			seated = true
+		case <-turn:
+		}
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	seat := l.waiting.PushBack(visitor{conn, time.Now()})
+	return func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.waiting.Remove(seat)
+		<-l.seats
+	}
+}
+
+const (
+	// eventCost is the time that each event, and each further KiB of it, takes of a minion's allowance.
+	eventCost  = time.Millisecond
+	eventBurst = 2 * time.Second
+)
+
+// throttle slows one connection's events to about 1,000 a second, after a burst of 2,000. It drops none.
+type throttle struct {
+	mu    sync.Mutex
+	spent time.Time // when the allowance will be whole again
+}
+
+func (t *throttle) wait(ctx context.Context, size int) error {
+	t.mu.Lock()
+	if now := time.Now(); t.spent.Before(now) {
+		t.spent = now
+	}
+	t.spent = t.spent.Add(eventCost * time.Duration(1+size>>10))
+	pause := time.Until(t.spent) - eventBurst
+	t.mu.Unlock()
+	select {
+	case <-time.After(pause):
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}

@@ -1,0 +1,239 @@
+// Package master wires a master together from its parts, and serves its two
+// doors: the TCP port for minions and the Unix socket for local clients. Each
+// kind of peer has its own table of handlers, and what is in none is refused.
+package master
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"slices"
+	"strconv"
+	"sync"
+	"sync/atomic"
+
+	"salt/modes/config"
+	"salt/modes/daemon"
+	"salt/modes/logging"
+	"salt/modes/master/access"
+	"salt/modes/master/dispatch"
+	"salt/modes/master/events"
+	"salt/modes/master/jobs"
+	"salt/modes/master/keys"
+	"salt/modes/master/orchestrate"
+	"salt/modes/master/reactor"
+	"salt/modes/master/roster"
+	"salt/modes/master/runners"
+	"salt/modes/master/storage"
+	"salt/state/files"
+	"salt/state/function"
+	"salt/state/grains"
+	"salt/state/modules"
+	"salt/state/proc"
+	"salt/state/secret"
+	"salt/transport/link"
+	"salt/transport/pki"
+	"salt/transport/wire"
+)
+
+// Options vary a master.
+type Options struct {
+	Console io.Writer
+	Idler   *daemon.Idler
+}
+
+// Server is a master.
+type Server struct {
+	*dispatch.Dispatcher
+	log      *slog.Logger
+	idler    *daemon.Idler
+	identity *pki.Identity
+	endpoint *link.Endpoint
+	welcome  wire.Welcome
+	ring     *keys.Ring
+	fleet    *fleet
+	reactor  *reactor.Reactor
+	metrics  *meters
+
+	functions, runners atomic.Pointer[function.Registry]
+
+	port, socket net.Listener
+	closers      []func()
+}
+
+// New claims the master's folders, opens its store and starts to listen. Nobody is answered until Run.
+func New(settings *config.Master, options Options) (*Server, error) {
+	s, err := newServer(settings, options)
+	if err != nil {
+		return nil, err
+	}
+	for _, notice := range slices.Concat(settings.Warnings, settings.Unsupported) {
+		s.log.Warn(notice)
+	}
+	if err := s.listen(); err != nil {
+		s.close()
+		return nil, err
+	}
+	return s, nil
+}
+
+func newServer(settings *config.Master, options Options) (_ *Server, err error) {
+	s := &Server{Dispatcher: &dispatch.Dispatcher{Config: settings, Secrets: &secret.Masker{}}, idler: options.Idler}
+	defer func() {
+		if err != nil {
+			s.close()
+		}
+	}()
+	s.Secrets.Watch(settings.SecretKeys)
+	if s.log, err = logging.New(&settings.Common, options.Console, s.Secrets); err != nil {
+		return nil, err
+	}
+	if err := s.openStore(); err != nil {
+		return nil, err
+	}
+	return s, s.assemble()
+}
+
+func (s *Server) close() {
+	for _, closer := range slices.Backward(s.closers) {
+		closer()
+	}
+}
+
+func (s *Server) openStore() error {
+	release, err := daemon.Claim(&s.Config.Common, "master")
+	if err != nil {
+		return err
+	}
+	s.closers = append(s.closers, release)
+	keyDir := pki.Folder(s.Config.PKIDir, "master")
+	if s.identity, err = pki.Load(keyDir, "master"); err != nil {
+		return err
+	}
+	if s.Store, err = storage.OpenEmbedded(s.Config.CacheDir, keyDir, s.log); err != nil {
+		return err
+	}
+	s.closers = append(s.closers, func() { s.Store.Close() })
+	return nil
+}
+
+func (s *Server) assemble() (err error) {
+	settings := s.Config
+	s.Bus = events.NewBus(s.Secrets, s.log)
+	s.Roster = &roster.Roster{Store: s.Store, Nodegroups: settings.Nodegroups, HashKey: s.identity.Derive("pillar snapshot")}
+	s.fleet = newFleet(s.Bus)
+	s.Present = s.fleet.present
+	s.metrics = newMeters(s)
+	s.Jobs = jobs.New(jobs.Options{
+		Store: s.Store, Fleet: s.fleet, Bus: s.Bus, Log: s.log, Secrets: s.Secrets,
+		SealKey: s.identity.Derive("job arguments"), Ended: s.metrics.ended,
+	})
+	s.fleet.watcher = s.Jobs
+	s.ring = &keys.Ring{Config: settings, Own: s.identity.Public(), Store: s.Store, Bus: s.Bus, Log: s.log, Revoked: s.revoke}
+	s.Wheel = function.NewRegistry(s.ring.Wheel())
+	if s.Access, err = access.New(settings.Opts, s.Store, s.Roster.Filter); err != nil {
+		return err
+	}
+	if err := s.buildHost(); err != nil {
+		return err
+	}
+	if s.reactor, err = reactor.New(s.Dispatcher); err != nil {
+		return err
+	}
+	s.Runners = s.runners.Load
+	s.loadModules()
+	s.welcome = wire.Welcome{Standing: wire.Accepted, Master: s.Store.Name(), SecretKeys: settings.SecretKeys}
+	if s.welcome.Settings, err = sharedSettings(settings.Opts); err != nil {
+		return err
+	}
+	s.endpoint, err = link.NewEndpoint(s.identity)
+	return err
+}
+
+// buildHost makes what the master's own templates, orchestrations and runners run on.
+func (s *Server) buildHost() (err error) {
+	settings := s.Config
+	settings.Opts.Set("id", settings.OwnID())
+	s.Host = &function.Host{
+		ID: settings.Opts.Text("id"), CacheDir: settings.CacheDir, ConfDir: settings.Dir, Opts: settings.Opts, Functions: s.functions.Load,
+		GrainSource: grains.New(settings.Opts, settings.Dir), Events: s.Bus, Environ: &proc.Environ{}, Log: s.log,
+	}
+	if s.Host.FileSource, err = files.NewRoots(settings.Opts.Dict("file_roots"), settings.Opts); err != nil {
+		return err
+	}
+	return s.buildPillar()
+}
+
+// loadModules swaps in new registries; whatever is running keeps those that it began with.
+func (s *Server) loadModules() {
+	s.functions.Store(function.NewRegistry(append(modules.All(), orchestrate.Modules(s.Dispatcher)...)...))
+	s.runners.Store(function.NewRegistry(slices.Concat(
+		runners.Modules(s.Dispatcher), []function.Module{orchestrate.Runners(), s.reactor.Runners(), s.pillarRunners()},
+	)...))
+}
+
+func (s *Server) listen() (err error) {
+	if s.socket, err = s.Config.Socket().Listen(0o666); err != nil {
+		return err
+	}
+	s.closers = append(s.closers, func() { s.socket.Close() })
+	if err := s.metrics.listen(); err != nil {
+		return err
+	}
+	network := "tcp"
+	if s.Config.Interface == "0.0.0.0" && s.Config.Opts.Get("ipv6") != true {
+		network = "tcp4"
+	}
+	address := net.JoinHostPort(s.Config.Interface, strconv.Itoa(s.Config.Port))
+	if s.port, err = (&net.ListenConfig{KeepAlive: -1}).Listen(context.Background(), network, address); err != nil {
+		return fmt.Errorf("%w; stop what is using that address, or change interface or ret_port", err)
+	}
+	return nil
+}
+
+// Address is where minions connect.
+func (s *Server) Address() net.Addr { return s.port.Addr() }
+
+// Run serves until ctx ends. It returns once everything that it started has ended and the store is closed.
+func (s *Server) Run(ctx context.Context) error {
+	defer s.close()
+	s.Lifetime = ctx
+	open, err := s.Store.Open(ctx)
+	if err != nil {
+		return err
+	}
+	s.Jobs.Recover(open, true)
+	// The coordinator stops last, to store how the runners ended.
+	driving, stopDriving := context.WithCancel(context.WithoutCancel(ctx))
+	var driver, tasks sync.WaitGroup
+	driver.Go(func() { s.Jobs.Run(driving) })
+
+	// Listeners are attached before the doors open, so that they miss no event.
+	for _, task := range []func(context.Context){
+		s.reactor.Start(), s.returnEvents(), s.maintain, s.announcePresence, s.metrics.serve, s.serveClients, s.serveMinions,
+	} {
+		tasks.Go(func() { task(ctx) })
+	}
+	s.log.Info("the master is running", "address", s.Address(), "fingerprint", s.identity.Public().Fingerprint())
+	tasks.Wait()
+	s.Background.Wait()
+	stopDriving()
+	driver.Wait()
+	return nil
+}
+
+// revoke cuts off a minion whose key is no longer accepted.
+func (s *Server) revoke(ctx context.Context, id wire.MinionID) {
+	s.fleet.disconnect(id)
+	if err := s.Roster.Forget(ctx, id); err != nil {
+		s.log.Error("cannot delete a minion's data", "id", id, "error", err)
+	}
+}
+
+func (s *Server) complain(what string, err error) {
+	if err != nil {
+		s.log.Error(what, "error", err)
+	}
+}

@@ -1,0 +1,117 @@
+// Package orchestrate runs states on the master, among them the salt.* states
+// that act on minions. A step waits for every target; one that fails or does not
+// answer fails the step. Each job that it starts carries the orchestration's id.
+package orchestrate
+
+import (
+	"cmp"
+	"context"
+
+	"salt/modes/invoke"
+	"salt/modes/master/dispatch"
+	"salt/state/function"
+	"salt/state/modules/state"
+	"salt/state/value"
+	"salt/transport/wire"
+)
+
+// Runners returns the state runners.
+func Runners() function.Module {
+	const doc = "Apply SLS files on the master, whose salt.* states drive the minions."
+	functions := []function.Function{
+		function.Define("orchestrate", doc, orchestrate), function.Define("orch", doc, orchestrate), function.Define("sls", doc, orchestrate),
+		function.Define("orchestrate_single", "Apply one state on the master.", forward("state.single", true)),
+		function.Define("orchestrate_high", "Apply high data on the master.", forward("state.high", true)),
+		function.Define("pause", "Pause an orchestration before a state, as state.pause does on a minion.", forward("state.pause", false)),
+		function.Define("resume", "Let a paused orchestration go on.", forward("state.resume", false)),
+		function.Define("soft_kill", "End an orchestration before a state.", forward("state.soft_kill", false)),
+	}
+	for _, name := range []string{"orchestrate_show_sls", "orch_show_sls"} {
+		functions = append(functions, function.Query(name, "Show the states of an orchestration, and run none.",
+			func(ctx context.Context, env *function.Env, args orchestrateArgs) (function.Result, error) {
+				result, err := state.ShowSLS(ctx, env, args.forState())
+				return function.Result{Value: value.NewDict(env.ID, result.Value), Retcode: result.Retcode}, err
+			}))
+	}
+	return function.Module{Name: "state", Functions: functions}
+}
+
+// orchestrateArgs differ from state.sls's only in their order.
+type orchestrateArgs struct {
+	Mods      state.Names `arg:"mods,required" doc:"The SLS files: a list, or names with commas between."`
+	Saltenv   string      `arg:"saltenv" default:"base" doc:"The saltenv to take them from."`
+	Test      *bool       `arg:"test" doc:"Change nothing, and report what would change."`
+	Exclude   value.Value `arg:"exclude" doc:"SLS names to leave out, or a list of {id: ID} and {sls: NAME}."`
+	Pillar    *value.Dict `arg:"pillar" doc:"Pillar data to lay over the master's own."`
+	Pillarenv string      `arg:"pillarenv" doc:"The pillar environment."`
+	PillarEnc value.Value `arg:"pillar_enc,unsupported"`
+	JID       string      `arg:"orchestration_jid" doc:"The id that the steps carry. The default is this job's, or that of the orchestration that started it."`
+}
+
+func (a orchestrateArgs) forState() state.SLSArgs {
+	return state.SLSArgs{Mods: a.Mods, Options: state.Options{Saltenv: a.Saltenv, Test: a.Test, Exclude: a.Exclude, Pillar: a.Pillar, Pillarenv: a.Pillarenv}}
+}
+
+func within(env *function.Env, jid string) *function.Env {
+	env = env.Derive()
+	env.Job.OrchestrationJID = cmp.Or(jid, env.Job.OrchestrationJID, env.Job.JID)
+	return env
+}
+
+func orchestrate(ctx context.Context, env *function.Env, args orchestrateArgs) (function.Result, error) {
+	result, err := state.Orchestrate(ctx, within(env, args.JID), args.forState())
+	return wrap(env, result), err
+}
+
+func wrap(env *function.Env, result function.Result) function.Result {
+	retcode := min(result.Retcode, 1)
+	return function.Result{Value: value.NewDict("data", value.NewDict(env.ID, result.Value), "outputter", "highstate", "retcode", retcode), Retcode: retcode}
+}
+
+type anyArgs struct {
+	Args   []value.Value `arg:"*" doc:"The arguments of the execution function of the same name."`
+	Kwargs *value.Dict   `arg:"**" doc:"Its keyword arguments."`
+}
+
+func forward(name string, runsStates bool) func(context.Context, *function.Env, anyArgs) (function.Result, error) {
+	return func(ctx context.Context, env *function.Env, args anyArgs) (function.Result, error) {
+		if !runsStates {
+			return env.Call(ctx, name, args.Args, args.Kwargs)
+		}
+		args.Kwargs.Set("concurrent", true)
+		result, err := within(env, "").Call(ctx, name, args.Args, args.Kwargs)
+		return wrap(env, result), err
+	}
+}
+
+type conductor struct{ *dispatch.Dispatcher }
+
+// Modules returns what templates and states have on a master, beyond the built-in modules.
+func Modules(d *dispatch.Dispatcher) []function.Module {
+	c := conductor{d}
+	return []function.Module{
+		{Name: "salt", States: []function.State{
+			function.DefineState("state", "Apply states on minions.", c.planState),
+			function.DefineState("function", "Run an execution function on minions.", c.planFunction),
+			function.DefineState("runner", "Run a runner.", c.planOnMaster(false, "Runner")),
+			function.DefineState("wheel", "Run a wheel function.", c.planOnMaster(true, "Wheel")),
+			function.DefineState("parallel_runners", "Run several runners at once.", c.planRunners),
+			function.DefineState("wait_for_event", "Wait until an event has come for each of some ids.", c.planWait),
+		}},
+		{Name: "saltutil", Functions: []function.Function{
+			function.Define("runner", "Run a runner.", c.callOnMaster(false)),
+			function.Define("wheel", "Run a wheel function.", c.callOnMaster(true)),
+		}},
+		{Name: "mine", Functions: []function.Function{
+			function.Query("get", "Return what the targeted minions have put in the mine under a name.",
+				func(ctx context.Context, env *function.Env, args invoke.MineArgs) (*value.Dict, error) {
+					// A pillar is rendered for a minion, and gets only what that minion may read.
+					reader := wire.MinionID(env.ID)
+					if env.ID == d.Host.ID {
+						reader = ""
+					}
+					return args.Get(reader, func(query wire.MineQuery) ([]wire.MineResult, error) { return d.Roster.ReadMine(ctx, reader, query) })
+				}),
+		}},
+	}
+}

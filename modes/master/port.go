@@ -1,0 +1,182 @@
+package master
+
+import (
+	"context"
+	"errors"
+	"net"
+	"sync"
+	"time"
+
+	"salt/modes/master/roster"
+	"salt/modes/master/storage"
+	"salt/state/value"
+	"salt/transport/link"
+	"salt/transport/pki"
+	"salt/transport/wire"
+)
+
+// serveMinions answers the TCP port.
+func (s *Server) serveMinions(ctx context.Context) {
+	door := minionDoor{Server: s, handlers: s.minionHandlers(), lobby: newLobby(), large: make(chan struct{}, largeAtOnce)}
+	var connections sync.WaitGroup
+	defer connections.Wait()
+	link.AcceptAll(ctx, s.port, func(conn net.Conn) {
+		leave := door.lobby.enter(conn)
+		connections.Go(func() {
+			p, role := door.handshake(ctx, conn)
+			if leave(); p != nil {
+				// A fresh goroutine, because the handshake has grown this one's stack.
+				connections.Go(func() { door.serve(ctx, p, role) })
+			}
+		})
+	}, func(err error) { s.complain("cannot accept a minion", err) })
+}
+
+const (
+	// largeAtOnce bounds the memory that large returns take on their way to the store.
+	largeAtOnce = 2
+	// largePatience is how long a large return may take to arrive, per MiB.
+	largePatience = 5 * time.Second
+)
+
+type minionDoor struct {
+	*Server
+	handlers wire.Handlers[*peer]
+	lobby    *lobby
+	large    chan struct{}
+}
+
+func (d *minionDoor) handshake(ctx context.Context, conn net.Conn) (*peer, wire.Role) {
+	address := conn.RemoteAddr().String()
+	l, hello, err := d.endpoint.Accept(ctx, conn, func(hello wire.Hello, key pki.PublicKey) wire.Welcome {
+		if d.Config.MaxMinions > 0 && hello.Role == wire.RoleDaemon {
+			if present := d.Present(); len(present) >= d.Config.MaxMinions && present[hello.ID] == "" {
+				return wire.Welcome{Reason: "it has max_minions connected already"}
+			}
+		}
+		standing, err := d.ring.Admit(ctx, hello.ID, key, address)
+		if err != nil {
+			d.log.Error("cannot check a minion's key", "id", hello.ID, "error", err)
+			return wire.Welcome{Reason: "it cannot check keys at present; see its log"}
+		}
+		if standing == wire.Accepted {
+			return d.welcome
+		}
+		return wire.Welcome{Standing: standing}
+	})
+	if err != nil {
+		d.log.Debug("turned a connection away", "address", address, "error", err)
+		return nil, ""
+	}
+	p := &peer{Link: l, id: hello.ID, address: address}
+	// The key is checked again now that a deletion would find this connection.
+	room := d.fleet.add(p)
+	if record, err := d.ring.Lookup(ctx, p.id); !room || err != nil || record.Standing != wire.Accepted || record.Key != l.Peer {
+		p.Close()
+		d.fleet.remove(p)
+		return nil, ""
+	}
+	return p, hello.Role
+}
+
+// serve answers a connection's streams until it closes. A daemon's first is its control stream.
+func (d *minionDoor) serve(ctx context.Context, p *peer, role wire.Role) {
+	ctx, cancel := context.WithCancel(ctx)
+	context.AfterFunc(ctx, p.Close)
+	var streams sync.WaitGroup
+	defer d.fleet.remove(p)
+	defer streams.Wait()
+	defer cancel()
+	slots := make(chan struct{}, link.MaxStreams)
+	for control := role == wire.RoleDaemon; ; control = false {
+		stream, err := p.Next()
+		if err != nil {
+			return
+		}
+		if control {
+			streams.Go(func() {
+				err := d.control(ctx, p, stream)
+				d.log.Debug("a minion's connection ended", "id", p.id, "error", err)
+				p.Close()
+				d.fleet.remove(p)
+			})
+			continue
+		}
+		select {
+		case slots <- struct{}{}:
+		case <-p.Done():
+			return
+		}
+		streams.Go(func() {
+			d.complain("a request from "+string(p.id)+" failed", d.handlers.Serve(ctx, p, stream))
+			<-slots
+		})
+	}
+}
+
+// control takes a daemon's report, and then its returns.
+func (d *minionDoor) control(ctx context.Context, p *peer, stream net.Conn) error {
+	err := d.takeReport(ctx, p, stream)
+	for err == nil {
+		var header wire.Header
+		if header, err = wire.ReadHeader(stream, wire.MaxReturn+wire.MaxRequest); err == nil {
+			err = d.takeMessage(ctx, p, header, stream)
+		}
+	}
+	return err
+}
+
+func (d *minionDoor) takeReport(ctx context.Context, p *peer, stream net.Conn) error {
+	var report wire.Report
+	if err := wire.Receive(stream, wire.MaxRequest, wire.KindReport, &report); err != nil {
+		return err
+	}
+	grains := roster.OwnGrains(p.id, report.Grains)
+	d.complain("cannot store the grains of "+string(p.id), d.Roster.PutGrains(ctx, p.id, grains))
+	p.outbox = p.Outbox(stream)
+	d.fleet.arrive(p, report.Jobs)
+	d.idler.Worked()
+	if tag := "salt/minion/" + string(p.id) + "/start"; report.Started {
+		data := minionEvent(p.id, tag, "Minion "+string(p.id)+" started at "+time.Now().Format(time.ANSIC))
+		if chosen := value.NewDict(); len(report.StartGrains) > 0 {
+			for _, name := range report.StartGrains {
+				if grain, ok := grains.Lookup(name); ok {
+					chosen.Set(name, grain)
+				}
+			}
+			data.Set("grains", chosen)
+		}
+		d.Bus.Publish(tag, data)
+	}
+	return nil
+}
+
+func (d *minionDoor) takeMessage(ctx context.Context, p *peer, header wire.Header, stream net.Conn) error {
+	if header.Size >= storage.LargeReturn {
+		select {
+		case d.large <- struct{}{}:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+		defer func() { <-d.large }()
+		_ = stream.SetReadDeadline(time.Now().Add(time.Minute + time.Duration(header.Size>>20)*largePatience))
+		defer func() { _ = stream.SetReadDeadline(time.Time{}) }()
+	}
+	body, err := header.Body(stream)
+	if err != nil {
+		return err
+	}
+	switch header.Kind {
+	case wire.KindReturn:
+		d.idler.Worked()
+		return d.Jobs.Return(ctx, p.id, body)
+	case wire.KindProgress:
+		var news wire.Progress
+		if err := wire.Unmarshal(body, &news); err != nil || len(body) > wire.MaxEvent {
+			return errors.Join(err, errors.New("malformed progress"))
+		}
+		news.Minion = p.id
+		d.Jobs.Progress(news)
+	}
+	return nil
+}

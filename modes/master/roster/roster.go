@@ -1,0 +1,177 @@
+// Package roster is what the master knows of each minion: its grains, the pillar
+// that it last got and its mine. It resolves targets from that, among accepted
+// minions only. The id in a minion's grains is always that of its key, and a
+// stored pillar holds secrets only as keyed hashes.
+package roster
+
+import (
+	"context"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+
+	"salt/modes/master/storage"
+	"salt/state/match"
+	"salt/state/secret"
+	"salt/state/value"
+	"salt/transport/wire"
+)
+
+// Roster is safe for concurrent use.
+type Roster struct {
+	Store interface {
+		storage.Keys
+		storage.Records
+	}
+	Nodegroups *value.Dict
+	// HashKey makes the hashes of secrets useless to whoever has only the store.
+	HashKey []byte
+
+	mining sync.Map // a mutex for each minion that has changed its mine
+}
+
+// Data returns a minion's grains or pillar; an empty dict if none is stored.
+func (r *Roster) Data(ctx context.Context, table storage.Table, id wire.MinionID) (*value.Dict, error) {
+	data, err := r.Store.Get(ctx, table, string(id))
+	return wire.Packed(data).Dict(), err
+}
+
+// OwnGrains returns the grains that a minion sent, under its true id.
+func OwnGrains(id wire.MinionID, sent wire.Packed) *value.Dict {
+	grains := sent.Dict()
+	grains.Set("id", string(id))
+	return grains
+}
+
+// PutGrains stores what OwnGrains returned.
+func (r *Roster) PutGrains(ctx context.Context, id wire.MinionID, grains *value.Dict) error {
+	return r.put(ctx, storage.Grains, id, grains)
+}
+
+// PutPillar stores a pillar, with each text in which secrets finds something replaced by its hash.
+func (r *Roster) PutPillar(ctx context.Context, id wire.MinionID, pillar *value.Dict, secrets *secret.Masker) error {
+	if !secrets.Active() {
+		return r.put(ctx, storage.Pillar, id, pillar)
+	}
+	return r.put(ctx, storage.Pillar, id, secret.Rewrite(pillar, func(text string) string {
+		if secrets.Text(text) != text {
+			return r.hash(text)
+		}
+		return text
+	}))
+}
+
+func (r *Roster) hash(text string) string {
+	mac := hmac.New(sha256.New, r.HashKey)
+	mac.Write([]byte(text))
+	return "hashed-" + hex.EncodeToString(mac.Sum(nil))
+}
+
+func (r *Roster) put(ctx context.Context, table storage.Table, id wire.MinionID, data value.Value) error {
+	packed, err := wire.Pack(data)
+	if err != nil {
+		return err
+	}
+	return r.Store.Put(ctx, table, string(id), packed)
+}
+
+// Forget drops all that is known of a minion, so that a later one with its id inherits nothing.
+func (r *Roster) Forget(ctx context.Context, id wire.MinionID) (err error) {
+	for _, table := range []storage.Table{storage.Grains, storage.Pillar, storage.Mine} {
+		err = errors.Join(err, r.Store.Put(ctx, table, string(id), nil))
+	}
+	return err
+}
+
+// Resolve returns the accepted minions that target matches, sorted, and the ids that a list names in vain.
+func (r *Roster) Resolve(ctx context.Context, target wire.Target) (matched, missing []wire.MinionID, err error) {
+	accepted, err := r.Store.KeyIDs(ctx, wire.Accepted)
+	if err != nil {
+		return nil, nil, err
+	}
+	compiled, err := r.compile(target)
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, name := range compiled.Listed() {
+		id := wire.MinionID(name)
+		if _, known := slices.BinarySearch(accepted, id); !known && target.Kind == "list" && id.Validate() == nil && !slices.Contains(missing, id) {
+			missing = append(missing, id)
+		}
+	}
+	matched, err = r.filter(ctx, compiled, target, accepted)
+	return matched, missing, err
+}
+
+// Filter returns those of candidates that target matches.
+func (r *Roster) Filter(ctx context.Context, target wire.Target, candidates []wire.MinionID) ([]wire.MinionID, error) {
+	compiled, err := r.compile(target)
+	if err != nil {
+		return nil, err
+	}
+	return r.filter(ctx, compiled, target, candidates)
+}
+
+func (r *Roster) compile(target wire.Target) (*match.Target, error) {
+	compiled, err := match.Compile(target.Kind, target.Expression.Value(), match.Options{Delimiter: target.Delimiter, Nodegroups: r.Nodegroups})
+	if err != nil {
+		return nil, wire.Errorf(wire.CodeInvalid, "invalid target: %v", err)
+	}
+	return compiled, nil
+}
+
+// filter fails if any data that it needed could not be read: "not G@role:db" must not match for want of grains.
+func (r *Roster) filter(ctx context.Context, compiled *match.Target, target wire.Target, candidates []wire.MinionID) (matched []wire.MinionID, err error) {
+	guesses := sync.OnceValue(func() map[string]string { return r.guesses(target) })
+	for _, id := range candidates {
+		unknown := false
+		read := func(table storage.Table) *value.Dict {
+			data, failure := r.Store.Get(ctx, table, string(id))
+			err, unknown = errors.Join(err, failure), unknown || data == nil
+			if table == storage.Pillar && strings.Contains(string(data), "hashed-") {
+				return reveal(wire.Packed(data).Dict(), guesses())
+			}
+			return wire.Packed(data).Dict()
+		}
+		minion := match.Minion{
+			ID:     string(id),
+			Grains: func() *value.Dict { return read(storage.Grains) },
+			Pillar: func() *value.Dict { return read(storage.Pillar) },
+		}
+		if compiled.Matches(minion) && !unknown {
+			matched = append(matched, id)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return matched, nil
+}
+
+// guesses maps the hash of every value that target could be naming to that value, so a secret can still be matched exactly.
+func (r *Roster) guesses(target wire.Target) map[string]string {
+	delimiter, expression := target.Delimiter, value.Str(target.Expression.Value())
+	if delimiter == "" {
+		delimiter = ":"
+	}
+	guesses := map[string]string{}
+	for _, word := range append(strings.Fields(expression), expression) {
+		for found := true; found; _, word, found = strings.Cut(word, delimiter) {
+			guesses[r.hash(word)] = word
+		}
+	}
+	return guesses
+}
+
+func reveal(pillar *value.Dict, guesses map[string]string) *value.Dict {
+	return secret.Rewrite(pillar, func(text string) string {
+		if guess, ok := guesses[text]; ok {
+			return guess
+		}
+		return text
+	}).(*value.Dict)
+}

@@ -1,0 +1,80 @@
+package runners
+
+import (
+	"context"
+
+	"salt/modes/invoke"
+	"salt/modes/master/storage"
+	"salt/state/function"
+	"salt/state/value"
+	"salt/transport/wire"
+)
+
+type targetArgs struct {
+	Target value.Value `arg:"tgt,required" doc:"The minions."`
+	Kind   string      `arg:"tgt_type" default:"glob" doc:"How to read tgt."`
+}
+
+func (m master) cacheModule() function.Module {
+	data := func(table storage.Table) func(context.Context, wire.MinionID) (value.Value, error) {
+		return func(ctx context.Context, id wire.MinionID) (value.Value, error) { return m.Roster.Data(ctx, table, id) }
+	}
+	return function.Module{Name: "cache", Functions: []function.Function{
+		function.Query("grains", "Return the grains that the minions last reported.", m.perMinion(data(storage.Grains))),
+		function.Query("pillar", "Return the pillar that the minions last got, with secrets hashed.", m.perMinion(data(storage.Pillar))),
+		function.Query("mine", "Return the minions' entries in the mine.", m.perMinion(func(ctx context.Context, id wire.MinionID) (value.Value, error) {
+			entries, err := m.Roster.Mine(ctx, id)
+			byName := value.NewDict()
+			for _, entry := range entries {
+				byName.Set(entry.Name, entry.Value.Value())
+			}
+			return byName, err
+		})),
+		function.Define("clear_mine", "Remove the minions' entries from the mine.", func(ctx context.Context, env *function.Env, args targetArgs) (bool, error) {
+			_, err := m.perMinion(func(ctx context.Context, id wire.MinionID) (value.Value, error) {
+				return nil, m.Roster.ChangeMine(ctx, id, wire.MineChange{Clear: true})
+			})(ctx, env, args)
+			return err == nil, err
+		}),
+	}}
+}
+
+func (m master) perMinion(read func(context.Context, wire.MinionID) (value.Value, error)) func(context.Context, *function.Env, targetArgs) (*value.Dict, error) {
+	return func(ctx context.Context, _ *function.Env, args targetArgs) (*value.Dict, error) {
+		target, err := invoke.NewTarget(args.Kind, args.Target)
+		if err != nil {
+			return nil, err
+		}
+		minions, _, err := m.Roster.Resolve(ctx, target)
+		found := value.NewDict()
+		for i := 0; i < len(minions) && err == nil; i++ {
+			var data value.Value
+			data, err = read(ctx, minions[i])
+			found.Set(string(minions[i]), data)
+		}
+		return found, err
+	}
+}
+
+type mineUpdateArgs struct {
+	targetArgs
+	Clear     bool        `arg:"clear" doc:"Also remove the entries that are not being updated."`
+	Functions *value.Dict `arg:"mine_functions" doc:"Run these instead of the configured ones."`
+}
+
+func (m master) mineModule() function.Module {
+	return function.Module{Name: "mine", Functions: []function.Function{
+		function.Query("get", "Return what the targeted minions have put in the mine under a name.",
+			func(ctx context.Context, _ *function.Env, args invoke.MineArgs) (*value.Dict, error) {
+				return args.Get("", func(query wire.MineQuery) ([]wire.MineResult, error) { return m.Roster.ReadMine(ctx, "", query) })
+			}),
+		function.Define("update", "Have the targeted minions update the mine.",
+			func(ctx context.Context, env *function.Env, args mineUpdateArgs) (function.Result, error) {
+				kwargs := value.NewDict("clear", args.Clear)
+				if args.Functions != nil {
+					kwargs.Set("mine_functions", args.Functions)
+				}
+				return m.execute(ctx, env, executeArgs{Target: args.Target, Kind: args.Kind, Function: "mine.update", Kwargs: kwargs})
+			}),
+	}}
+}

@@ -1,0 +1,168 @@
+// Package storage is everything that a master remembers, behind narrow interfaces,
+// and their embedded implementation: bbolt for data, and Salt's folders for keys.
+//
+// A write that returns nil is durable, and a Commit is all or nothing. Records
+// are msgpack with named fields, under one format version for the whole store.
+// A damaged record fails only the reads that need it.
+package storage
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"salt/modes/master/rollout"
+	"salt/transport/pki"
+	"salt/transport/wire"
+)
+
+// FormatVersion is the layout of stored data. A store with a higher one is refused. 1 is the first.
+const FormatVersion = 1
+
+// ErrDamaged reports a job whose records cannot be read.
+var ErrDamaged = errors.New("damaged in the master's store")
+
+// ErrNotFound reports a job or a record that the store does not have.
+var ErrNotFound = errors.New("not in the master's store")
+
+// Store is a master's whole memory. It is safe for concurrent use.
+type Store interface {
+	Jobs
+	Records
+	Keys
+	// Name identifies the store to minions, which hand a return only to the store that sent the job.
+	Name() string
+	// Size is the bytes in use.
+	Size(ctx context.Context) (int64, error)
+	Close() error
+}
+
+// Origin says where a job ran.
+type Origin uint8
+
+// The origins. Their numbers are stored.
+const (
+	Published Origin = iota // sent to minions by a master
+	Runner                  // run by a master itself
+	Own                     // started by a minion, which reported it afterwards
+)
+
+// Record is what never changes about a job.
+type Record struct {
+	// Job has its secrets masked. If that changed it, Sealed is the real one.
+	Job     wire.Job        `msgpack:"job"`
+	Sealed  []byte          `msgpack:"sealed,omitempty"`
+	Origin  Origin          `msgpack:"origin,omitempty"`
+	Policy  rollout.Policy  `msgpack:"policy"`
+	Missing []wire.MinionID `msgpack:"missing,omitempty"` // named in a list, but not accepted
+}
+
+// Batch reports whether the job rolls out in steps.
+func (r Record) Batch() bool { return len(r.Policy.Steps) > 0 }
+
+// State is what changes about a job as a whole.
+type State struct {
+	rollout.Control
+	// Open is set while a master must still drive the job.
+	Open   bool `msgpack:"open,omitempty"`
+	Killed bool `msgpack:"killed,omitempty"`
+	// Watched is set while a synchronous client's death should halt the batch.
+	Watched bool `msgpack:"watched,omitempty"`
+}
+
+// Job is a stored job, its targets in the order of their ids.
+type Job struct {
+	Record
+	State   State
+	Targets []rollout.Target
+}
+
+// Answer is one target's encoded wire.Return. Data is nil if PutLarge has stored it.
+type Answer struct {
+	Minion wire.MinionID
+	Data   []byte
+}
+
+// LargeReturn is the size from which a return goes through PutLarge.
+const LargeReturn = 1 << 20
+
+// Change is what happened to one job.
+type Change struct {
+	JID     wire.JID
+	Create  *Record
+	State   *State
+	Targets []rollout.Target
+	Answers []Answer
+	Delete  bool
+}
+
+// Jobs keeps jobs, statuses and returns.
+type Jobs interface {
+	Commit(ctx context.Context, changes []Change) error
+	// Insert stores a finished job, unless its id is taken.
+	Insert(ctx context.Context, change Change) (inserted bool, err error)
+	// PutLarge stores a return ahead of its Commit, so that it holds up no other job's.
+	PutLarge(ctx context.Context, jid wire.JID, answer Answer) error
+
+	Load(ctx context.Context, jid wire.JID) (*Job, error)
+	// Open lists the jobs whose State is Open.
+	Open(ctx context.Context) ([]wire.JID, error)
+	// Newest yields records from the newest back, until yield returns false. yield may use the store.
+	Newest(ctx context.Context, yield func(Record) bool) error
+	// Returns reads what Answer stored for each of the minions, in order, and hands it to receive.
+	Returns(ctx context.Context, jid wire.JID, minions []wire.MinionID, receive func(wire.MinionID, wire.Return) error) error
+	// Prune deletes jobs that are not open: those older than before, then the oldest until they take at most maxBytes.
+	Prune(ctx context.Context, before time.Time, maxBytes int64) error
+}
+
+// Table is a kind of small record.
+type Table string
+
+// The tables. The first three are keyed by minion id, and tokens by their hash.
+const (
+	Grains Table = "grains"
+	Pillar Table = "pillar"
+	Mine   Table = "mine"
+	Tokens Table = "tokens"
+)
+
+// Tables lists every table.
+func Tables() []Table { return []Table{Grains, Pillar, Mine, Tokens} }
+
+// Records keeps data by key.
+type Records interface {
+	// Get returns nil for a key that has no record.
+	Get(ctx context.Context, table Table, key string) ([]byte, error)
+	// Put deletes the record if data is nil.
+	Put(ctx context.Context, table Table, key string, data []byte) error
+	// Scan yields every record. data is valid only during the call, which must not use the store.
+	Scan(ctx context.Context, table Table, yield func(key string, data []byte)) error
+}
+
+// KeyRecord is what is known under one minion id. Standing is "" if there is no key; Denied is the last impostor's.
+type KeyRecord struct {
+	Standing wire.Standing
+	Key      pki.PublicKey
+	Denied   pki.PublicKey
+}
+
+// Keys keeps minions' keys.
+type Keys interface {
+	// KeyIDs lists the ids that have a key of that standing, sorted. The caller must not change the list.
+	KeyIDs(ctx context.Context, standing wire.Standing) ([]wire.MinionID, error)
+	// UpdateKey lets change edit an id's record, with no other update between its reading and its writing.
+	UpdateKey(ctx context.Context, id wire.MinionID, change func(*KeyRecord)) error
+}
+
+// DecodeReturn reads Answer.Data. A damaged return becomes a failure that says so, and the job's others stay readable.
+func DecodeReturn(jid wire.JID, data []byte, err error) wire.Return {
+	var ret wire.Return
+	if err == nil {
+		err = wire.Unmarshal(data, &ret)
+	}
+	if err != nil {
+		return wire.Return{JID: jid, Retcode: 1, Value: wire.PackText("ERROR: the stored return is damaged: " + err.Error())}
+	}
+	ret.JID, ret.Own = jid, nil
+	return ret
+}
