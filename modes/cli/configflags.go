@@ -17,7 +17,9 @@ type configFlags struct{ config.Source }
 
 func newConfigFlags() *configFlags { return &configFlags{config.Source{Overrides: value.NewDict()}} }
 
-func (c *configFlags) flags() []cli.Flag {
+func (c *configFlags) flags() []cli.Flag { return c.flagsWith("log-level l") }
+
+func (c *configFlags) flagsWith(levelNames string) []cli.Flag {
 	level := func(names, key, usage string) cli.Flag {
 		return parsed(names, usage, func(name string) error {
 			c.Overrides.Set(key, name)
@@ -27,7 +29,7 @@ func (c *configFlags) flags() []cli.Flag {
 	}
 	return []cli.Flag{
 		text(&c.Dir, "config-dir c", "read the config from `DIR` (default: $SALT_CONFIG_DIR or /etc/salt)"),
-		level("log-level l", "log_level", "log `LEVEL` for the console: debug, info, warning, error, critical or quiet"),
+		level(levelNames, "log_level", "log `LEVEL` for the console: debug, info, warning, error, critical or quiet"),
 		c.setting("log-file", "log_file", "log to `PATH`"),
 		level("log-file-level", "log_level_logfile", "log `LEVEL` for the log file"),
 	}

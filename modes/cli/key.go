@@ -60,7 +60,7 @@ func keyCommand() command {
 		toggle(&c.quiet, "quiet q", "print nothing"),
 		text(&c.generate, "gen-keys", "write a new key pair to `NAME`.pem and NAME.pub"),
 		text(&c.directory, "gen-keys-dir", "write it in `DIR`"),
-	}, c.flags("auth eauth external-auth"))}
+	}, c.flagsWith("log-level", "auth eauth external-auth"))}
 }
 
 func (c *saltKey) choose(act, match string) error {

@@ -38,9 +38,11 @@ func newMasterTool() masterTool {
 	return t
 }
 
-// flags leaves -a to salt-key, where it means accept.
-func (t *masterTool) flags(authNames string) []cli.Flag {
-	return slices.Concat(t.configFlags.flags(), t.printer.flags(), []cli.Flag{
+func (t *masterTool) flags() []cli.Flag { return t.flagsWith("log-level l", "auth eauth external-auth a") }
+
+// flagsWith is for salt-key, where -l and -a mean list and accept.
+func (t *masterTool) flagsWith(levelNames, authNames string) []cli.Flag {
+	return slices.Concat(t.configFlags.flagsWith(levelNames), t.printer.flags(), []cli.Flag{
 		text(&t.credentials.Eauth, authNames, "log in through the external_auth `BACKEND`"),
 		text(&t.credentials.Username, "username", "log in as `USER`; without it you are asked"),
 		text(&t.credentials.Password, "password", "log in with `PASSWORD`; without it you are asked"),

@@ -113,7 +113,7 @@ func publishCommand() command {
 			toggle(&c.doc, "doc documentation d", "print the documentation of a module or function"),
 			text(&c.separator, "args-separator", "`TEXT` separates the arguments of several functions"),
 		},
-		c.jobFlags.flags("metadata"), c.masterTool.flags("auth eauth external-auth a"),
+		c.jobFlags.flags("metadata"), c.masterTool.flags(),
 	)}
 }
 

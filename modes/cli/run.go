@@ -34,7 +34,7 @@ func runCommand() command {
 		toggle(&c.progress, "progress", "report each state of an orchestration on standard error as it ends"),
 		text(&c.verbatim, "no-parse", "leave the values of these comma-separated keyword `NAMES` as text"),
 		duration(&timeout, "timeout t", "not needed, whatever the `SECONDS`: the master knows who is connected"),
-	}, c.flags("auth eauth external-auth a"))}
+	}, c.flags())}
 }
 
 func (c *saltRun) run(ctx context.Context, words []string) error {

@@ -78,6 +78,10 @@ func measure(data []byte) (size, children int) {
 	case code >= 0xd9 && code <= 0xdb: // string
 		width := 1 << (code - 0xd9)
 		return 1 + width + length(width), 0
+	case code == 0xd6 || code == 0xd7: // a time, in a stored record
+		return 2 + 4<<(code-0xd6), 0
+	case code == 0xc7 && length(1) == 12: // a distant time
+		return 15, 0
 	case code == 0xdc || code == 0xdd: // array
 		width := 2 << (code - 0xdc)
 		return 1 + width, length(width)
@@ -85,5 +89,5 @@ func measure(data []byte) (size, children int) {
 		width := 2 << (code - 0xde)
 		return 1 + width, 2 * length(width)
 	}
-	return 0, 0 // extensions are not part of the protocol
+	return 0, 0 // other extensions are not part of the protocol
 }

@@ -122,6 +122,8 @@ func unpack(d *msgpack.Decoder) (value.Value, error) {
 	switch {
 	case err != nil:
 		return nil, err
+	case msgpcode.IsExt(code):
+		return nil, errMalformed
 	case msgpcode.IsString(code):
 		return d.DecodeString()
 	case msgpcode.IsBin(code):
