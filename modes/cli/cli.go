@@ -63,6 +63,7 @@ func modes() []mode {
 		{"run", "run a runner on the master", false, runCommand},
 		{"key", "list, accept, reject and delete minions' keys", false, keyCommand},
 		{"call", "run a function on this machine", false, callCommand},
+		{"check", "list the faults of a state tree, offline", false, checkCommand},
 	}
 }
 

@@ -166,3 +166,14 @@ func (t *table) turns() map[string]turn {
 	}
 	return turns
 }
+
+// Faults says, for each job of a schedule that could not run, why not. It knows no "whens".
+func Faults(schedule *value.Dict) map[string]error {
+	faults := map[string]error{}
+	for name, definition := range schedule.All() {
+		if _, err := parseEntry(value.Str(name), definition, schedule, nil); err != nil && !isSetting(name) {
+			faults[value.Str(name)] = err
+		}
+	}
+	return faults
+}

@@ -82,12 +82,9 @@ type Stray struct {
 	Nearest string // the argument that was probably meant, or ""
 }
 
-// Strays returns the arguments of c that would have no effect.
+// Strays returns the arguments of c that its state does not declare. Unless the state takes any keyword, they have no effect.
 func Strays(state *function.State, c *sls.Chunk) []Stray {
 	signature := state.Signature()
-	if signature.TakesAnyKeyword() {
-		return nil
-	}
 	var strays []Stray
 	for _, a := range c.Arguments {
 		if a.Key == "name" || signature.Declares(a.Key) || isGlobal(a.Key) ||

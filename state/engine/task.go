@@ -74,7 +74,7 @@ func (t *task) prepare() error {
 	if t.listening && t.state.Watch == nil {
 		return fmt.Errorf("%s: %s does nothing on listen or watch; use onchanges instead\n", notFound(t.FullName(), called), called.FullName())
 	}
-	if !t.Probe && !t.listening {
+	if !t.Probe && !t.listening && !t.state.Signature().TakesAnyKeyword() {
 		for _, stray := range Strays(t.state, t.Chunk) {
 			t.env.Log.Warn(strings.TrimPrefix(stray.Position().String()+": ", ": ") + stray.Describe(t.FullName()))
 		}

@@ -81,6 +81,8 @@ type Env struct {
 	Test bool
 	// Inert is set under "salt check": Call then runs only ReadOnly functions.
 	Inert bool
+	// Withheld, if not nil, is told of each function that Call did not run for that reason.
+	Withheld func(name string)
 	// Step is set while a state is planned or applied.
 	Step *Step
 
@@ -118,6 +120,9 @@ func (e *Env) Call(ctx context.Context, name string, args []value.Value, kwargs 
 		return Result{}, err
 	}
 	if e.Inert && !f.ReadOnly {
+		if e.Withheld != nil {
+			e.Withheld(name)
+		}
 		return Result{}, fmt.Errorf("%s was %w", name, ErrInert)
 	}
 	return f.Call(ctx, e, args, kwargs)

@@ -39,6 +39,11 @@ type Declaration struct {
 // Signature describes the arguments.
 func (d *Declaration) Signature() *bind.Signature { return bind.Of(d.arguments) }
 
+// Accepts returns the fault, if any, in a state's arguments, without calling it.
+func (d *Declaration) Accepts(arguments *value.Dict) error {
+	return bind.Settings(reflect.New(d.arguments).Interface(), arguments)
+}
+
 // Function is an execution function, a runner or a wheel function.
 type Function struct {
 	Declaration

@@ -81,6 +81,7 @@ func (r *rewriter) applyExtension(extension *block) {
 		if len(named) != 1 {
 			r.faults.add(extension.at, "Cannot extend ID '%s' in '%s:%s'. It is not part of the high state; include the SLS that declares it.%s",
 				extension.id, extension.saltenv, extension.sls, r.suggestion(extension.id))
+			r.faults.lacking(anyModule, extension.id)
 			return
 		}
 		target = named[0].block
@@ -138,6 +139,7 @@ func (r *rewriter) appendGifts(gifts []gift, d *declaration) []gift {
 			if len(others) == 0 && reverse && ref.module != anyModule && ref.module != "sls" {
 				r.faults.add(ref.at, "Cannot extend ID '%s' in '%s:%s' for requisite [%s: (%s: %s)] of state '%s'. It is not part of the high state; include the SLS that declares it.%s",
 					ref.target, d.block.saltenv, d.block.sls, a.Key, ref.module, ref.target, d.block.id, r.suggestion(ref.target))
+				r.faults.lacking(ref.module, ref.target)
 			}
 			for _, other := range others {
 				switch a.Key {

@@ -161,6 +161,10 @@ func (g *Gatherer) include(entry value.Value, at place, chain []string) {
 	}
 	for _, name := range g.expand(saltenv, pattern, at) {
 		if g.gather(saltenv, name, chain) {
+			if g.high.includes == nil {
+				g.high.includes = map[string][]string{}
+			}
+			g.high.includes[from.SLS] = append(g.high.includes[from.SLS], name)
 			continue
 		}
 		if saltenvs, err := g.Tree.Saltenvs(); err == nil && saltenv != from.Saltenv && !slices.Contains(saltenvs, saltenv) {
@@ -171,6 +175,7 @@ func (g *Gatherer) include(entry value.Value, at place, chain []string) {
 		names, _ := g.Tree.Names(saltenv)
 		g.faults.add(at, "Specified SLS %s in saltenv %s is not available on the salt master or through a configured fileserver.%s",
 			name, saltenv, source.Suggestion(name, names))
+		g.faults.lacking("include", name)
 	}
 }
 

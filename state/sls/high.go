@@ -13,6 +13,7 @@ type High struct {
 	byID       map[string]*block
 	extensions []*block
 	exclusions []value.Value
+	includes   map[string][]string // by SLS name
 }
 
 // Declare makes high data of one file that includes nothing, and leaves its states unnumbered.

@@ -22,7 +22,25 @@ type rank struct {
 
 // order sorts the steps as Salt 3008 does: by requisites, then order, then module, name and function.
 func (p *Plan) order(faults *Faults) {
-	ready := &readySteps{steps: p.Steps, ranks: p.ranks()}
+	own, pull := p.number()
+	sorted, unmet := p.sort(own, pull)
+	if len(sorted) < len(p.Steps) {
+		// Formulas whose files include each other were written for releases in which "sls:" meant that file's states alone.
+		for i, step := range p.Steps {
+			p.Steps[i].Requisites = slices.DeleteFunc(step.Requisites, func(r Requisite) bool { return r.loose })
+		}
+		sorted, unmet = p.sort(own, pull)
+	}
+	if len(sorted) < len(p.Steps) {
+		p.reportCycle(unmet, faults)
+		return
+	}
+	p.rearrange(sorted)
+}
+
+// sort returns the steps that can be placed, and for each step how many of its requisites could not.
+func (p *Plan) sort(own, pull []float64) (sorted, unmet []int) {
+	ready := &readySteps{steps: p.Steps, ranks: p.ranks(own, pull)}
 	unmet, dependants := make([]int, len(p.Steps)), p.Dependants()
 	for i, step := range p.Steps {
 		if unmet[i] = len(step.Requisites); unmet[i] == 0 {
@@ -30,7 +48,6 @@ func (p *Plan) order(faults *Faults) {
 		}
 	}
 	heap.Init(ready)
-	sorted := make([]int, 0, len(p.Steps))
 	for ready.Len() > 0 {
 		next := heap.Pop(ready).(int)
 		sorted = append(sorted, next)
@@ -40,11 +57,7 @@ func (p *Plan) order(faults *Faults) {
 			}
 		}
 	}
-	if len(sorted) < len(p.Steps) {
-		p.reportCycle(unmet, faults)
-		return
-	}
-	p.rearrange(sorted)
+	return sorted, unmet
 }
 
 // Dependants lists, for each step, the steps that wait for it, once for each requisite.
@@ -58,15 +71,15 @@ func (p *Plan) Dependants() [][]int {
 	return dependants
 }
 
-// ranks turns each "order" into a number, which it also stores in the chunk.
-func (p *Plan) ranks() []rank {
+// number turns each "order" into a number, which it also stores in the chunk. pull is what a step passes on to its requisites.
+func (p *Plan) number() (own, pull []float64) {
 	unordered := 1
 	for _, step := range p.Steps {
 		if n, ok := step.Get("order").(int); ok && n >= unordered && n < math.MaxInt-2*lastOrder {
 			unordered = n + 100
 		}
 	}
-	ranks, pull := make([]rank, len(p.Steps)), make([]float64, len(p.Steps))
+	own, pull = make([]float64, len(p.Steps)), make([]float64, len(p.Steps))
 	for i, step := range p.Steps {
 		order, written := resolveOrder(step.Get("order"), unordered)
 		if pull[i], _ = value.Float(order); step.nameNumber > 0 && !step.Probe {
@@ -80,8 +93,15 @@ func (p *Plan) ranks() []rank {
 		} else {
 			step.Arguments = append(step.Arguments, Argument{Key: "order", Value: order, at: step.at})
 		}
-		own, _ := value.Float(order)
-		ranks[i] = rank{own, own}
+		own[i], _ = value.Float(order)
+	}
+	return own, pull
+}
+
+func (p *Plan) ranks(own, pull []float64) []rank {
+	ranks := make([]rank, len(own))
+	for i, order := range own {
+		ranks[i] = rank{order, order}
 	}
 	// A step is pulled only by its direct dependants, and not by a kind of less precedence than one already seen.
 	strongest := make([]Kind, len(p.Steps))

@@ -43,6 +43,8 @@ type Requisite struct {
 	Implied bool
 
 	at place
+	// loose marks an "sls:" requisite's tie to a state that the SLS only includes, which gives way to a cycle.
+	loose bool
 }
 
 // Listen asks for Listener's watch action at the end of the run, if Target changed.
@@ -69,7 +71,7 @@ func Compile(high *High, o Options) (*Plan, Faults) {
 			chunks = d.appendChunks(chunks, &r.faults)
 		}
 	}
-	l := linker{Options: o, faults: r.faults, plan: Plan{Steps: make([]Step, len(chunks))}, chunks: chunks}
+	l := linker{Options: o, faults: r.faults, plan: Plan{Steps: make([]Step, len(chunks))}, chunks: chunks, includes: high.includes}
 	for i, c := range chunks {
 		if o.Reacts != nil && !o.Reacts(c.Module) {
 			c.demote(Watch, Require)
@@ -85,9 +87,10 @@ func Compile(high *High, o Options) (*Plan, Faults) {
 // linker finds the states that requisites name. Until the plan is ordered, a chunk's step has its index.
 type linker struct {
 	Options
-	plan   Plan
-	chunks []*Chunk
-	faults Faults
+	plan     Plan
+	chunks   []*Chunk
+	faults   Faults
+	includes map[string][]string
 
 	byName map[string][]int // by ID and by name
 	bySLS  map[string][]int
@@ -126,11 +129,19 @@ func (l *linker) linkArgument(step int, a *Argument, linked []*Argument) {
 	}
 	for _, ref := range a.references {
 		targets := l.resolve(ref)
+		included := func(target int) bool { return ref.module == "sls" && !regex.Glob(ref.target, l.chunks[target].SLS) }
+		// An SLS with no states of its own stands for those that it includes, come what may.
+		hollow := !slices.ContainsFunc(targets, func(target int) bool { return !included(target) })
+		if len(targets) == 0 && ref.module == "sls" {
+			targets, hollow = l.reachable(ref.target, map[string]bool{}), false
+		}
 		if len(targets) == 0 {
 			l.dangle(step, a.Key, ref)
 		}
 		for _, target := range targets {
-			switch {
+			switch loose := !hollow && included(target); {
+			case linked[target] == a && !loose:
+				l.tighten(step, kind, target)
 			case linked[target] == a:
 			case a.Key == "listen":
 				l.plan.Listens = append(l.plan.Listens, Listen{Listener: step, Target: target})
@@ -140,9 +151,29 @@ func (l *linker) linkArgument(step int, a *Argument, linked []*Argument) {
 				l.depend(step, Requisite{Kind: Prereq, Step: l.probe(target), at: ref.at})
 				l.depend(target, Requisite{Kind: Require, Step: step, Implied: true, at: ref.at})
 			default:
-				l.depend(step, Requisite{Kind: kind, Step: target, at: ref.at})
+				l.depend(step, Requisite{Kind: kind, Step: target, at: ref.at, loose: loose})
 			}
 			linked[target] = a
+		}
+	}
+}
+
+// reachable finds the states of all that an SLS includes. Salt credits a file only to the first to include it.
+func (l *linker) reachable(name string, visited map[string]bool) (targets []int) {
+	visited[name] = true
+	for _, included := range l.includes[name] {
+		if !visited[included] {
+			targets = slices.Concat(targets, l.bySLS[included], l.reachable(included, visited))
+		}
+	}
+	return targets
+}
+
+// tighten makes firm a loose tie that a later entry names outright.
+func (l *linker) tighten(step int, kind Kind, target int) {
+	for i, r := range l.plan.Steps[step].Requisites {
+		if r.Kind == kind && r.Step == target {
+			l.plan.Steps[step].Requisites[i].loose = false
 		}
 	}
 }
@@ -162,6 +193,7 @@ func (l *linker) dangle(step int, key string, ref reference) {
 	default:
 		l.faults.add(ref.at, "Referenced state does not exist for requisite [%s: (%s: %s)] in state [%s] in SLS [%s]%s",
 			key, ref.module, ref.target, c.Name, c.SLS, l.hint(ref))
+		l.faults.lacking(ref.module, ref.target)
 	}
 }
 

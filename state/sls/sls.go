@@ -53,7 +53,12 @@ type Fault struct {
 	Summary string
 	// Report is the whole text that a run returns.
 	Report string
+	// Missing is set if the fault is that the run lacks something.
+	Missing Missing
 }
+
+// Missing is what a run lacks: a state of a module, an "id" of any module, or an "sls" that a requisite or an "include" names.
+type Missing struct{ Kind, Name string }
 
 // Faults collects the mistakes of one compilation, so that all are reported at once.
 type Faults []Fault
@@ -66,6 +71,9 @@ func (f *Faults) add(at place, format string, args ...any) {
 	}
 	*f = append(*f, fault)
 }
+
+// lacking says what the last fault found missing.
+func (f Faults) lacking(kind, name string) { f[len(f)-1].Missing = Missing{kind, name} }
 
 // Value is the list of errors that Salt returns in place of a run.
 func (f Faults) Value() value.Value {

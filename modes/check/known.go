@@ -1,0 +1,111 @@
+package check
+
+import (
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"salt/state/files"
+	"salt/state/function"
+	"salt/state/source"
+	"salt/state/value"
+)
+
+// saltStates has a line for each of Python Salt's state modules: its name, then its functions.
+//
+//go:embed salt_states.txt
+var saltStates string
+
+// saltModules has a line for each of Python Salt's execution modules.
+//
+//go:embed salt_modules.txt
+var saltModules string
+
+// saltFunctions lists the functions of one of Salt's state modules, or nil.
+func saltFunctions(module string) []string {
+	for line := range strings.Lines(saltStates) {
+		if functions, ok := strings.CutPrefix(line, module+" "); ok {
+			return strings.Fields(functions)
+		}
+	}
+	return nil
+}
+
+// unknownFunction tells a misspelt execution function from one of Salt's that we lack.
+func (c *checker) unknownFunction(name string) (severity, string) {
+	module, _, _ := strings.Cut(name, ".")
+	nearest := source.Nearest(name, c.env.Registry.FunctionNames())
+	if slices.Contains(strings.Fields(saltModules), module) && !isSlip(name, nearest) {
+		return unsupported, fmt.Sprintf("the function %s is not supported", name)
+	}
+	return fault, (&function.UnknownError{Name: name, Nearest: nearest}).Error()
+}
+
+// isSlip reports that two names differ by one letter or by a swap of two, as real functions seldom do.
+func isSlip(name, nearest string) bool {
+	for name != "" && nearest != "" && name[0] == nearest[0] {
+		name, nearest = name[1:], nearest[1:]
+	}
+	for name != "" && nearest != "" && name[len(name)-1] == nearest[len(nearest)-1] {
+		name, nearest = name[:len(name)-1], nearest[:len(nearest)-1]
+	}
+	return max(len(name), len(nearest)) == 1 || len(name) == 2 && nearest == name[1:]+name[:1]
+}
+
+type anyArguments struct {
+	Positional []value.Value `arg:"*"`
+	Keywords   *value.Dict   `arg:"**"`
+}
+
+var errNotLoaded = errors.New("a Python module is not loaded by salt check")
+
+// customModules stands in for the tree's Python modules. Their names are read from their text, since loading one runs it.
+func (c *checker) customModules(host *function.Host) (modules []function.Module) {
+	client := files.NewClient(host.FileSource, host.CacheDir)
+	for _, saltenv := range value.Texts(c.roots.Keys()) {
+		// A root that cannot be listed is reported when its SLS files are.
+		entries, _ := client.List(c.ctx, saltenv, "_", false)
+		for _, entry := range entries {
+			folder, file := path.Split(entry.Path)
+			name, isPython := strings.CutSuffix(file, ".py")
+			if !isPython {
+				continue
+			}
+			text, _ := client.Read(c.ctx, saltenv, entry.Path)
+			name, defined := pythonNames(name, string(text))
+			switch folder {
+			case "_states/":
+				c.custom[name] = true
+			case "_modules/":
+				module := function.Module{Name: name}
+				for _, f := range defined {
+					module.Functions = append(module.Functions, function.Define(f, "", func(context.Context, *function.Env, anyArguments) (value.Value, error) {
+						return nil, errNotLoaded
+					}))
+				}
+				modules = append(modules, module)
+			case "_beacons/", "_engines/", "_matchers/", "_output/", "_pillar/", "_proxy/", "_renderers/", "_returners/", "_sdb/", "_tops/":
+				c.found(unsupported, saltenv, source.Position{File: entry.Path}, "Python modules in %s are not loaded", folder)
+			}
+		}
+	}
+	return modules
+}
+
+// pythonNames returns the name under which Salt loads a module, and its functions.
+func pythonNames(file, text string) (module string, functions []string) {
+	module = file
+	for line := range strings.Lines(text) {
+		if rest, ok := strings.CutPrefix(line, "__virtualname__"); ok {
+			module = strings.Trim(rest, "= '\"\r\n")
+		} else if rest, ok := strings.CutPrefix(line, "def "); ok {
+			name, _, _ := strings.Cut(rest, "(")
+			functions = append(functions, name, strings.TrimSuffix(name, "_"))
+		}
+	}
+	return module, functions
+}
