@@ -56,6 +56,7 @@ type Server struct {
 	fleet    *fleet
 	reactor  *reactor.Reactor
 	metrics  *meters
+	pillars  pillars
 
 	functions, runners atomic.Pointer[function.Registry]
 
@@ -170,7 +171,7 @@ func (s *Server) buildHost() (err error) {
 func (s *Server) loadModules() {
 	s.functions.Store(function.NewRegistry(append(modules.All(), orchestrate.Modules(s.Dispatcher)...)...))
 	s.runners.Store(function.NewRegistry(slices.Concat(
-		runners.Modules(s.Dispatcher), []function.Module{orchestrate.Runners(), s.reactor.Runners(), s.pillarRunners()},
+		runners.Modules(s.Dispatcher), []function.Module{orchestrate.Runners(), s.reactor.Runners(), s.pillars.runners()},
 	)...))
 }
 

@@ -31,7 +31,7 @@ func (s *Server) minionHandlers() wire.Handlers[*peer] {
 	})
 	wire.HandleStream(table, wire.FileRead, s.sendFile)
 	wire.Handle(table, wire.FilePush, s.receiveFile)
-	wire.Handle(table, wire.GetPillar, s.pillarFor)
+	wire.Handle(table, wire.GetPillar, s.pillars.forMinion)
 	wire.Handle(table, wire.PutGrains, func(ctx context.Context, p *peer, grains wire.Packed) (wire.None, error) {
 		return wire.None{}, s.Roster.PutGrains(ctx, p.id, roster.OwnGrains(p.id, grains))
 	})

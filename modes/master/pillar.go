@@ -4,25 +4,97 @@ import (
 	"context"
 
 	"salt/modes/master/roster"
+	"salt/modes/master/storage"
 	"salt/state/function"
+	"salt/state/pillar"
+	"salt/state/secret"
 	"salt/state/value"
 	"salt/transport/wire"
 )
 
-type noPillar struct{}
-
-func (noPillar) Current(context.Context) (*value.Dict, error) { return value.NewDict(), nil }
-func (noPillar) Compile(_ context.Context, r function.PillarRequest) (*value.Dict, error) {
-	return r.Override.Clone(), nil
+// pillars compiles the minions' pillars, and as a function.PillarSource the master's own.
+type pillars struct {
+	*Server
+	compiler *pillar.Compiler
 }
-func (noPillar) Refresh(context.Context) error { return nil }
 
-func (s *Server) buildPillar() error { s.Host.PillarSource = noPillar{}; return nil }
+func (s *Server) buildPillar() error {
+	compiler, err := pillar.NewCompiler(s.Host)
+	s.pillars = pillars{s, compiler}
+	s.Host.PillarSource = s.pillars
+	return err
+}
 
-func (s *Server) pillarRunners() function.Module { return function.Module{Name: "pillar"} }
+// compile keeps the details of a failure in the log, and returns the decrypted texts that must be masked.
+func (p pillars) compile(ctx context.Context, id string, grains *value.Dict, request function.PillarRequest) (*value.Dict, []string) {
+	result := p.compiler.Compile(ctx, id, grains, request)
+	if !p.Config.MaskDecrypted {
+		result.Decrypted = nil
+	}
+	p.Secrets.Learn(result.Data)
+	p.Secrets.Add(result.Decrypted...)
+	for _, fault := range result.Faults {
+		p.log.Error("a pillar failed to render: "+fault.Error(), "id", id)
+	}
+	return result.Data, result.Decrypted
+}
 
-// pillarFor is only the override until state/pillar's compiler is wired in here.
-func (s *Server) pillarFor(ctx context.Context, p *peer, q wire.PillarQuery) (wire.Pillar, error) {
-	_ = roster.OwnGrains(p.id, q.Grains)
-	return wire.Pillar{Data: q.Override}, nil
+// forMinion compiles for the identity of the connection, whatever the grains say.
+func (p pillars) forMinion(ctx context.Context, from *peer, q wire.PillarQuery) (answer wire.Pillar, err error) {
+	request := function.PillarRequest{Saltenv: q.Saltenv, Pillarenv: q.Pillarenv}
+	if override := q.Override.Dict(); override.Len() > 0 {
+		request.Override = override
+	}
+	data, decrypted := p.compile(ctx, string(from.id), roster.OwnGrains(from.id, q.Grains), request)
+	if q.Keep && request.Override == nil && ctx.Err() == nil {
+		own := &secret.Masker{}
+		own.Watch(p.Config.SecretKeys)
+		own.Learn(data)
+		own.Add(decrypted...)
+		p.complain("cannot store the pillar of "+string(from.id), p.Roster.PutPillar(ctx, from.id, data, own))
+	}
+	answer.Secrets = decrypted
+	answer.Data, err = wire.Pack(data)
+	return answer, err
+}
+
+func (p pillars) Current(ctx context.Context) (*value.Dict, error) {
+	return p.Compile(ctx, function.PillarRequest{})
+}
+
+func (p pillars) Compile(ctx context.Context, request function.PillarRequest) (*value.Dict, error) {
+	data, _ := p.compile(ctx, p.Host.ID, p.Host.GrainSource.All(), request)
+	return data, nil
+}
+
+// Refresh has nothing to do: the master keeps no copy of its own pillar.
+func (p pillars) Refresh(context.Context) error { return nil }
+
+type showArgs struct {
+	Minion    wire.MinionID `arg:"minion" default:"*" doc:"The minion's id."`
+	Saltenv   string        `arg:"saltenv" doc:"The saltenv."`
+	Pillarenv string        `arg:"pillarenv,keyword" doc:"The pillar environment."`
+	Grains    *value.Dict   `arg:"**" doc:"Grains to lay over those that the minion last reported."`
+}
+
+func (p pillars) runners() function.Module {
+	type shower func(context.Context, string, *value.Dict, function.PillarRequest) (*value.Dict, error)
+	define := func(name, doc string, show shower) function.Function {
+		return function.Query(name, doc, func(ctx context.Context, _ *function.Env, args showArgs) (*value.Dict, error) {
+			grains, err := p.Roster.Data(ctx, storage.Grains, args.Minion)
+			if err != nil {
+				return nil, err
+			}
+			grains.Update(args.Grains)
+			grains.Set("id", string(args.Minion))
+			return show(ctx, string(args.Minion), grains, function.PillarRequest{Saltenv: args.Saltenv, Pillarenv: args.Pillarenv})
+		})
+	}
+	return function.Module{Name: "pillar", Functions: []function.Function{
+		define("show_top", "Return the pillar files that the top file gives a minion.", p.compiler.Top),
+		define("show_pillar", "Compile a minion's pillar.", func(ctx context.Context, id string, grains *value.Dict, request function.PillarRequest) (*value.Dict, error) {
+			data, _ := p.compile(ctx, id, grains, request)
+			return data, nil
+		}),
+	}}
 }
