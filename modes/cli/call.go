@@ -150,6 +150,7 @@ func (c *saltCall) report(caller *minion.Caller, job wire.Job, outcome invoke.Ou
 		record := invoke.Record(job, wire.MinionID(caller.Host().ID), wire.Return{Retcode: outcome.Retcode, Outputter: outcome.Outputter}, outcome.Value)
 		return c.show(value.NewDict("local", caller.Mask(record)), "")
 	}
+	c.describe(job.Calls[0], outcome.Retcode)
 	return c.show(value.NewDict("local", outcome.Value), outcome.Outputter)
 }
 

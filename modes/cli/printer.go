@@ -12,9 +12,11 @@ import (
 	"github.com/urfave/cli/v2"
 	"golang.org/x/term"
 
+	"salt/modes/invoke"
 	"salt/modes/output"
 	"salt/state/source"
 	"salt/state/value"
+	"salt/transport/wire"
 )
 
 // printer shows results as the output flags and the config say.
@@ -91,6 +93,12 @@ func (p *printer) colorOn(file *os.File) bool {
 }
 
 func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
+
+// describe tells the outputters of the call whose return comes next.
+func (p *printer) describe(call wire.Call, retcode int) {
+	_, p.options.Keywords = invoke.Arguments(call, func(string) bool { return true })
+	p.options.Failed = retcode != 0
+}
 
 // show prints data with the user's outputter, or else the one that it came with.
 func (p *printer) show(data value.Value, suggested string) error {

@@ -22,7 +22,7 @@ type automation struct {
 
 // automate gives the daemon its schedule and beacons, which follow its pillar, and returns their modules.
 func (d *Daemon) automate() []function.Module {
-	d.automation = automation{schedule.New(d.host, d.startScheduled), beacons.New(d.host, eventSink{d.agent}.fireBare)}
+	d.automation = automation{schedule.New(d.host, d.startScheduled), beacons.New(d.host, d.host.Events.Fire)}
 	d.pillar.replaced = func(pillar *value.Dict) {
 		d.automation.scheduler.SetPillar(pillar)
 		d.automation.beacons.SetPillar(pillar)

@@ -148,14 +148,6 @@ type eventSink struct{ agent *agent }
 
 // Fire is not repeated after a lost link, since a reaction might then run twice.
 func (s eventSink) Fire(ctx context.Context, tag string, data *value.Dict) error {
-	return s.fire(ctx, tag, data, false)
-}
-
-func (s eventSink) fireBare(ctx context.Context, tag string, data *value.Dict) error {
-	return s.fire(ctx, tag, data, true)
-}
-
-func (s eventSink) fire(ctx context.Context, tag string, data *value.Dict, bare bool) error {
 	a := s.agent
 	if a.uplink == nil {
 		return nil
@@ -164,6 +156,6 @@ func (s eventSink) fire(ctx context.Context, tag string, data *value.Dict, bare 
 	if err != nil {
 		return err
 	}
-	_, err = wire.FireEvent.Call(ctx, a.uplink, wire.Event{Tag: a.secrets.Text(tag), Data: packed, Bare: bare})
+	_, err = wire.FireEvent.Call(ctx, a.uplink, wire.Event{Tag: a.secrets.Text(tag), Data: packed})
 	return err
 }

@@ -152,8 +152,6 @@ type Pillar struct {
 type Event struct {
 	Tag  string `msgpack:"tag"`
 	Data Packed `msgpack:"data"`
-	// Bare asks for Data itself on the bus, with the minion's id in it, as Salt shows a beacon's events.
-	Bare bool `msgpack:"bare,omitempty"`
 }
 
 // MineEntry is one function's result in the mine. Only minions that match Allow, if set, may read it.

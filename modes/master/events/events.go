@@ -225,8 +225,10 @@ func CheckMinionTag(minion wire.MinionID, tag string) error {
 			allowed = parts[3] == "prog" && parts[4] == me
 		case "minion":
 			allowed = parts[2] == me && parts[3] != "start" && parts[3] != "replaced"
-		case "beacon", "state_result":
+		case "beacon":
 			allowed = parts[2] == me
+		case "state_result":
+			allowed = parts[3] == me
 		}
 	}
 	if !allowed {
