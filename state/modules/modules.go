@@ -5,6 +5,7 @@ package modules
 import (
 	"salt/state/function"
 	"salt/state/modules/aliases"
+	"salt/state/modules/alternatives"
 	"salt/state/modules/archive"
 	"salt/state/modules/cmd"
 	"salt/state/modules/config"
@@ -16,20 +17,26 @@ import (
 	"salt/state/modules/environ"
 	"salt/state/modules/event"
 	"salt/state/modules/file"
+	"salt/state/modules/git"
 	"salt/state/modules/grains"
 	"salt/state/modules/group"
 	"salt/state/modules/hashutil"
 	"salt/state/modules/hosts"
+	"salt/state/modules/http"
 	"salt/state/modules/ini"
+	"salt/state/modules/iptables"
 	"salt/state/modules/kmod"
 	"salt/state/modules/locale"
 	"salt/state/modules/log"
+	"salt/state/modules/logrotate"
 	"salt/state/modules/loop"
 	"salt/state/modules/match"
 	"salt/state/modules/module"
+	"salt/state/modules/mount"
 	"salt/state/modules/network"
 	"salt/state/modules/packages"
 	"salt/state/modules/pillar"
+	"salt/state/modules/pip"
 	"salt/state/modules/pkgrepo"
 	"salt/state/modules/ps"
 	"salt/state/modules/random"
@@ -45,6 +52,7 @@ import (
 	"salt/state/modules/test"
 	"salt/state/modules/timezone"
 	"salt/state/modules/user"
+	"salt/state/modules/virtualenv"
 )
 
 // All returns the modules, in the order of their names.
@@ -52,6 +60,7 @@ func All() []function.Module {
 	return []function.Module{
 		aliases.Module(),
 		aliases.StateModule(),
+		alternatives.Module(),
 		archive.Module(),
 		cmd.Module(),
 		config.Module(),
@@ -63,6 +72,7 @@ func All() []function.Module {
 		environ.Module(),
 		event.Module(),
 		file.Module(),
+		git.Module(),
 		grains.Module(),
 		group.Module(),
 		hashutil.Module(),
@@ -71,16 +81,22 @@ func All() []function.Module {
 		ini.Module(),
 		kmod.Module(),
 		locale.Module(),
+		http.Module(),
+		ini.Module(),
+		iptables.Module(),
 		log.Module(),
+		logrotate.Module(),
 		loop.Module(),
 		match.Module(),
 		module.Module(),
+		mount.Module(),
 		network.Module(),
 		packages.Module(),
 		pillar.Module(),
 		pkgrepo.FunctionModule(),
 		pkgrepo.Module(),
 		ps.Module(),
+		pip.Module(),
 		random.Module(),
 		service.Module(),
 		shadow.Module(),
@@ -96,5 +112,6 @@ func All() []function.Module {
 		test.Module(),
 		timezone.Module(),
 		user.Module(),
+		virtualenv.Module(),
 	}
 }

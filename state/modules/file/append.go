@@ -83,7 +83,7 @@ func (a *addition) plan(env *function.Env, text, verb string, count int) functio
 	if count == 0 && !a.missing {
 		return function.Unchanged("File %s is in correct state", a.Name)
 	}
-	done := function.Done(fmt.Sprintf("%s %d lines", verb, count), value.NewDict("diff", localfs.Diff(a.text, text)))
+	done := function.Done(fmt.Sprintf("%s %d lines", verb, count), value.NewDict("diff", localfs.Diff(localfs.Terminated(a.text), localfs.Terminated(text))))
 	if !a.missing {
 		return a.document.plan(env, text, "", function.Done(fmt.Sprintf("File %s is set to be updated", a.Name), done.Changes), done)
 	}

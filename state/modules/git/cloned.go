@@ -1,0 +1,82 @@
+package git
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"salt/state/files"
+	"salt/state/function"
+	"salt/state/localfs"
+	"salt/state/proc"
+	"salt/state/value"
+)
+
+type checkoutArgs struct {
+	Name   string `arg:"name,required" doc:"The repository's URL."`
+	Target string `arg:"target,required" doc:"The absolute path of the checkout."`
+	Branch string `arg:"branch" doc:"The local branch to have checked out."`
+	runAs
+	credentials
+}
+
+func (a *checkoutArgs) open(env *function.Env) (r repository, address string, err error) {
+	address, err = a.address(a.Name)
+	switch {
+	case !filepath.IsAbs(a.Target):
+		err = fmt.Errorf("target '%s' is not an absolute path", a.Target)
+	case localfs.IsFile(a.Target):
+		err = fmt.Errorf("Target '%s' exists and is a regular file, cannot proceed", a.Target)
+	}
+	a.Name = files.RedactURL(a.Name)
+	return repository{env, a.Target, a.User, a.Identity}, address, errors.Join(err, proc.Operand("The branch", a.Branch))
+}
+
+func (a *checkoutArgs) newChanges() *value.Dict { return value.NewDict("new", a.Name+" => "+a.Target) }
+
+func (r repository) clone(ctx context.Context, address string, options ...string) error {
+	if _, err := r.outside().online(ctx, append(append([]string{"clone"}, options...), "--", address, r.dir)...); err != nil {
+		return fmt.Errorf("Clone failed: %w", err)
+	}
+	return nil
+}
+
+func isEmpty(dir string) bool {
+	entries, _ := os.ReadDir(dir) // git will say what is wrong with one that cannot be read
+	return len(entries) == 0
+}
+
+func planCloned(ctx context.Context, env *function.Env, a checkoutArgs) (function.Plan, error) {
+	r, address, err := a.open(env)
+	if err != nil {
+		return function.Plan{}, err
+	}
+	if isEmpty(a.Target) {
+		where, options := a.Target, []string(nil)
+		if a.Branch != "" {
+			where, options = where+" with branch '"+a.Branch+"'", []string{"--branch", a.Branch}
+		}
+		return function.Pending(a.Name+" would be cloned to "+where, a.newChanges(), func(ctx context.Context) (function.Outcome, error) {
+			if err := r.clone(ctx, address, options...); err != nil {
+				return function.Outcome{}, err
+			}
+			return function.Done(a.Name+" cloned to "+where, a.newChanges()), nil
+		}), nil
+	}
+	if _, err := r.run(ctx, "rev-parse", "--git-dir"); err != nil || a.Branch == "" {
+		return function.Unchanged("Repository already exists at %s", a.Target), err
+	}
+	current := r.ask(ctx, "rev-parse", "--abbrev-ref", "HEAD")
+	if current == a.Branch || current == "HEAD" && r.commit(ctx, "refs/tags/"+a.Branch) == r.commit(ctx, "HEAD") {
+		return function.Unchanged("Repository already exists at %s and is checked out to branch '%s'", a.Target, a.Branch), nil
+	}
+	changes := value.NewDict("branch", value.NewDict("old", current, "new", a.Branch))
+	return function.Pending("Branch would be changed to '"+a.Branch+"'", changes, func(ctx context.Context) (function.Outcome, error) {
+		if _, err := r.run(ctx, "checkout", a.Branch, "--"); err != nil {
+			return function.Outcome{}, fmt.Errorf("Failed to change branch to '%s': %w", a.Branch, err)
+		}
+		return function.Done("Branch changed to '"+a.Branch+"'", changes), nil
+	}), nil
+}
