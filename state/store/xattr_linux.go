@@ -14,10 +14,9 @@ func copyAttributes(draft *os.File, path string) error {
 	if size <= 0 || err != nil {
 		return nil //nolint:nilerr // a file system without attributes has none to keep
 	}
-	// Overlayfs needs room for its own hidden names too, which the size leaves out.
-	const limit = 64 << 10
-	names, content := make([]byte, limit), make([]byte, limit)
-	if size, err = unix.Llistxattr(path, names); err != nil {
+	names, content := make([]byte, size), make([]byte, 64<<10)
+	// Overlayfs counts its own hidden names in the size, and may then list none.
+	if size, err = unix.Llistxattr(path, names); size == 0 || err != nil {
 		return err
 	}
 	for name := range strings.SplitSeq(strings.TrimSuffix(string(names[:size]), "\x00"), "\x00") {

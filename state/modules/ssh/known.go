@@ -251,7 +251,11 @@ func hostPresent(_ context.Context, env *function.Env, a hostArgs) (function.Pla
 		}
 		proof, stored := "fingerprint: "+a.fingerprint(keys[0].key), a.describe(keys)
 		if a.Key != "" {
-			proof, stored = "key: "+a.Key, value.NewList(value.NewDict("hostname", a.Name, "enc", a.Enc, "key", a.Key))
+			entry := value.NewDict("hostname", a.Name, "enc", a.Enc, "key", a.Key)
+			if !a.Hash && a.Port != 0 && a.Port != 22 {
+				entry.Set("port", a.Port)
+			}
+			proof, stored = "key: "+a.Key, value.NewList(entry)
 		}
 		return function.Done(fmt.Sprintf("%s's key saved to %s (%s)", a.Name, a.shown(), proof), value.NewDict("old", a.describe(old), "new", stored)), nil
 	}), nil
