@@ -2,6 +2,7 @@ package check
 
 import (
 	"bytes"
+	"errors"
 	"slices"
 	"strings"
 
@@ -73,7 +74,7 @@ func (c *checker) templateMentions(chunk *sls.Chunk, word string) bool {
 	return strings.Contains(value.Str(chunk.Get("contents")), word) || slices.ContainsFunc(value.Listify(chunk.Get("source")), func(url value.Value) bool {
 		path, saltenv, served := files.SplitURL(value.Str(url), chunk.Saltenv)
 		text, err := c.env.Files.Read(c.ctx, saltenv, path)
-		return !served || err != nil || bytes.Contains(text, []byte(word))
+		return !served || err != nil && !errors.Is(err, files.ErrNotFound) || bytes.Contains(text, []byte(word))
 	})
 }
 

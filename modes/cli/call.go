@@ -150,7 +150,8 @@ func (c *saltCall) report(caller *minion.Caller, job wire.Job, outcome invoke.Ou
 		record := invoke.Record(job, wire.MinionID(caller.Host().ID), wire.Return{Retcode: outcome.Retcode, Outputter: outcome.Outputter}, outcome.Value)
 		return c.show(value.NewDict("local", caller.Mask(record)), "")
 	}
-	c.describe(job.Calls[0], outcome.Retcode)
+	c.describe(job.Calls[0])
+	c.options.Failed = outcome.Retcode != 0
 	return c.show(value.NewDict("local", outcome.Value), outcome.Outputter)
 }
 

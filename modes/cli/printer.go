@@ -94,10 +94,9 @@ func (p *printer) colorOn(file *os.File) bool {
 
 func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
 
-// describe tells the outputters of the call whose return comes next.
-func (p *printer) describe(call wire.Call, retcode int) {
+// describe tells the outputters of the call whose returns they will print.
+func (p *printer) describe(call wire.Call) {
 	_, p.options.Keywords = invoke.Arguments(call, func(string) bool { return true })
-	p.options.Failed = retcode != 0
 }
 
 // show prints data with the user's outputter, or else the one that it came with.

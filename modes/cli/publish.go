@@ -140,6 +140,7 @@ func (c *saltCommand) run(ctx context.Context, args []string) (err error) {
 	if err := errors.Join(c.readCalls(args[1], args[2:]), c.readBatch()); err != nil {
 		return err
 	}
+	c.describe(c.job.Calls[0])
 	if !c.publication.Async {
 		live := c.publication.Batch != nil || strings.HasPrefix(args[1], "state.")
 		c.display = progress.New(os.Stderr, live, c.progress, c.colorOn(os.Stderr))

@@ -90,6 +90,7 @@ func (r *report) result(tally *wire.Tally, result wire.Result) error {
 			"salt-run jobs.lookup_jid " + string(tally.JID)
 	}
 	data := value.NewDict(string(result.Minion), shown)
+	r.tool.options.Failed = result.Exit() != 0 && !r.static
 	switch answered := result.Status.Answered(); {
 	case !answered && r.hideMissing:
 	case r.static || r.docs:
