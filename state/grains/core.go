@@ -31,7 +31,7 @@ func coreGroups(opts *value.Dict) []group {
 		{" num_cpus cpu_model cpu_flags ", processors},
 		{" mem_total swap_total ", memory},
 		{" disks ssds ", disks},
-		{" num_gpus gpus ", graphics},
+		{" num_gpus gpus ", func() *value.Dict { return graphics(opts) }},
 		{" biosversion biosvendor biosreleasedate boardname productname manufacturer serialnumber uuid ", firmware},
 		{" virtual virtual_subtype ", virtualisation},
 		{" localhost fqdn host domain fqdn_ip4 fqdn_ip6 ", network.names},

@@ -54,7 +54,10 @@ func disks() *value.Dict {
 }
 
 // graphics gives a model by its PCI id, since naming it would take the PCI database.
-func graphics() *value.Dict {
+func graphics(opts *value.Dict) *value.Dict {
+	if opts.Get("enable_gpu_grains") == false {
+		return nil
+	}
 	const devices, displayClass = "/sys/bus/pci/devices/", "0x03"
 	gpus := value.NewList()
 	for _, name := range entries(devices) {

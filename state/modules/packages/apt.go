@@ -85,10 +85,19 @@ func (have *inventory) addStanza(stanza, native string) {
 }
 
 func (m apt) run(ctx context.Context, argv ...string) (string, error) {
-	return runPatiently(ctx, m.env, proc.Command{Argv: argv, Env: []string{
+	command := proc.Command{Argv: argv, Env: []string{
 		"LC_ALL=C", "DEBIAN_FRONTEND=noninteractive", "APT_LISTBUGS_FRONTEND=none", "APT_LISTCHANGES_FRONTEND=none", "UCF_FORCE_CONFFOLD=1",
-	}})
+	}}
+	var result proc.Result
+	var failure error
+	err := patiently(ctx, m.env, func() bool {
+		result, failure = m.env.Proc.Check(ctx, command)
+		return failure != nil && (strings.Contains(result.Stderr, "Could not get lock") || strings.Contains(result.Stderr, "locked by another process"))
+	})
+	return result.Stdout, cmp.Or(err, failure)
 }
+
+func (apt) busy() bool { return isLocked("/var/lib/dpkg/lock-frontend") }
 
 // namesOnly keeps apt from reading an unknown name with a dot or a plus as a regular expression.
 const namesOnly = "-oAPT::Cmd::Pattern-Only=true"

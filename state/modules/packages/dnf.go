@@ -22,6 +22,8 @@ func (dnf) watched() (database, repositories []string) {
 	return database, []string{"/etc/yum.repos.d/*.repo"}
 }
 
+func (dnf) busy() bool { return false }
+
 func (dnf) compare(a, b string) int { return compareRPM(a, b) }
 
 func (m dnf) normalize(name string) string {

@@ -27,6 +27,8 @@ type manager interface {
 	// watched returns globs of the files that change with the database, and with the repositories.
 	watched() (database, repositories []string)
 	read(ctx context.Context) (*inventory, error)
+	// busy reports whether another program is known to be changing the database.
+	busy() bool
 	compare(a, b string) int
 	// normalize drops an architecture that goes without saying.
 	normalize(name string) string
@@ -202,7 +204,11 @@ func (s session) transact(ctx context.Context, work func(have *inventory) error)
 	case <-ctx.Done():
 		return &inventory{}, &inventory{}, context.Cause(ctx)
 	}
-	if before, err = s.inventory(ctx); err != nil {
+	// What another program is installing must not be reported as this change.
+	if err = patiently(ctx, s.env, s.busy); err == nil {
+		before, err = s.inventory(ctx)
+	}
+	if err != nil {
 		return &inventory{}, &inventory{}, err
 	}
 	failure := work(before)
@@ -230,21 +236,20 @@ func problem(doing string, err error) error {
 
 const lockWait = 10 * time.Minute
 
-// runPatiently runs a tool again for as long as it finds the database locked.
-func runPatiently(ctx context.Context, env *function.Env, command proc.Command) (string, error) {
-	for pause, deadline := 100*time.Millisecond, time.Now().Add(lockWait); ; pause = min(2*pause, 3*time.Second) {
-		result, err := env.Proc.Check(ctx, command)
-		locked := strings.Contains(result.Stderr, "Could not get lock") || strings.Contains(result.Stderr, "locked by another process")
-		if err == nil || !locked || time.Now().After(deadline) {
-			return result.Stdout, err
+// patiently tries again for as long as try finds the database locked, up to lockWait.
+func patiently(ctx context.Context, env *function.Env, try func() (locked bool)) error {
+	for pause, deadline := 100*time.Millisecond, time.Now().Add(lockWait); try(); pause = min(2*pause, 3*time.Second) {
+		if time.Now().After(deadline) {
+			return fmt.Errorf("another program has kept the package database locked for %v", lockWait)
 		}
 		env.Log.Info("waiting for the package database, which another program has locked")
 		select {
 		case <-time.After(pause):
 		case <-ctx.Done():
-			return "", context.Cause(ctx)
+			return context.Cause(ctx)
 		}
 	}
+	return nil
 }
 
 // scoped takes a command out of the minion's systemd unit, so that a package may restart the minion without ending its own installation.

@@ -160,22 +160,23 @@ type hostArgs struct {
 	Name string `arg:"name,required" doc:"The host."`
 	knownFile
 	Fingerprint string `arg:"fingerprint" doc:"What the fingerprint of the host's key must be, in hex or as SHA256:…."`
-	Key         string `arg:"key" doc:"The key itself, so that the host need not be asked."`
+	Key         string `arg:"key" doc:"The key itself, so that the host need not be asked; it wins over fingerprint."`
 	scanArgs
 }
 
 // vouchesFor reports whether the state's key or fingerprint, if it has one, is k's.
 func (a hostArgs) vouchesFor(k hostKey) bool {
+	if a.Key != "" {
+		return a.Key == k.key
+	}
 	if encoded, ok := strings.CutPrefix(a.Fingerprint, "SHA256:"); ok {
 		return encoded == base64.RawStdEncoding.EncodeToString(hashing{}.digest(k.key))
 	}
-	return (a.Key == "" || a.Key == k.key) && (a.Fingerprint == "" || strings.EqualFold(a.Fingerprint, a.fingerprint(k.key)))
+	return a.Fingerprint == "" || strings.EqualFold(a.Fingerprint, a.fingerprint(k.key))
 }
 
 func (a hostArgs) check() error {
 	switch {
-	case a.Key != "" && a.Fingerprint != "":
-		return errors.New(`Specify either "key" or "fingerprint", not both.`)
 	case a.Key != "" && a.Enc == "":
 		return errors.New(`Required argument "enc" if using "key" argument.`)
 	case a.Key != "" && !isBase64(a.Key):

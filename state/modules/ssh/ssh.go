@@ -98,7 +98,7 @@ func locate(name, pattern string) (keyFile, error) {
 }
 
 func (f keyFile) read() ([]string, error) {
-	if f.missing != nil {
+	if f.path == "" {
 		return nil, nil
 	}
 	return linefile.ReadAs(f.user, f.path)

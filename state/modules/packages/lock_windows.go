@@ -1,0 +1,3 @@
+package packages
+
+func isLocked(string) bool { return false }
