@@ -18,7 +18,7 @@ import (
 	"salt/modes/config"
 	"salt/modes/minion"
 	"salt/state/function"
-	"salt/state/pillar"
+	"salt/state/gitfs"
 	"salt/state/source"
 	"salt/state/tree"
 	"salt/state/value"
@@ -157,7 +157,11 @@ func (p *fixedPillar) Compile(context.Context, function.PillarRequest) (*value.D
 func (p *fixedPillar) Refresh(context.Context) error { return nil }
 
 func (c *checker) compilePillar(host *function.Host) error {
-	compiler, err := pillar.NewCompiler(host)
+	server, err := gitfs.NewServer(host)
+	if err != nil {
+		return err
+	}
+	compiler, err := server.NewCompiler()
 	if err != nil {
 		return err
 	}

@@ -47,7 +47,7 @@ func gaps() []gap {
 		{"rest_tornado rest_wsgi", nil, "salt-api reads rest_cherrypy"},
 		{"master_failback", nil, "a minion stays with the master that it failed over to"},
 		{"source_interface_name source_ret_port", nil, "use source_address"},
-		{"proxy_host http_proxy", nil, "set HTTP_PROXY and HTTPS_PROXY in the daemon's environment"},
+		{"http_proxy", nil, "set HTTP_PROXY and HTTPS_PROXY in the daemon's environment"},
 		{"renderer_blacklist renderer_whitelist disable_returners disable_grains", nil, "these cannot be switched off"},
 		{"log_granular_levels log_fmt_* log_datefmt* log_rotate_*", nil, "see log_level and log_format, and rotate with logrotate"},
 		{"returner_dirs render_dirs outputter_dirs beacons_dirs utils_dirs", nil, "that kind of Python module is not loaded"},

@@ -27,8 +27,8 @@ import (
 	"salt/modes/master/roster"
 	"salt/modes/master/runners"
 	"salt/modes/master/storage"
-	"salt/state/files"
 	"salt/state/function"
+	"salt/state/gitfs"
 	"salt/state/grains"
 	"salt/state/modules"
 	"salt/state/proc"
@@ -59,6 +59,8 @@ type Server struct {
 	pillars  pillars
 
 	functions, runners atomic.Pointer[function.Registry]
+
+	files *gitfs.Server
 
 	port, socket net.Listener
 	closers      []func()
@@ -161,9 +163,10 @@ func (s *Server) buildHost() (err error) {
 		ID: settings.Opts.Text("id"), CacheDir: settings.CacheDir, ConfDir: settings.Dir, Opts: settings.Opts, Functions: s.functions.Load,
 		GrainSource: grains.New(settings.Opts, settings.Dir), Events: s.Bus, Environ: &proc.Environ{}, Log: s.log,
 	}
-	if s.Host.FileSource, err = files.NewRoots(settings.Opts.Dict("file_roots"), settings.Opts); err != nil {
+	if s.files, err = gitfs.NewServer(s.Host); err != nil {
 		return err
 	}
+	s.Host.FileSource = s.files
 	return s.buildPillar()
 }
 
@@ -213,7 +216,7 @@ func (s *Server) Run(ctx context.Context) error {
 
 	// Listeners are attached before the doors open, so that they miss no event.
 	for _, task := range []func(context.Context){
-		s.reactor.Start(), s.returnEvents(), s.maintain, s.keepSchedule, s.announcePresence, s.metrics.serve, s.serveClients, s.serveMinions,
+		s.reactor.Start(), s.returnEvents(), s.maintain, s.files.Keep, s.keepSchedule, s.announcePresence, s.metrics.serve, s.serveClients, s.serveMinions,
 	} {
 		tasks.Go(func() { task(ctx) })
 	}

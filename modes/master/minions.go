@@ -8,6 +8,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"strconv"
 	"strings"
 
 	"salt/modes/master/events"
@@ -22,11 +23,11 @@ import (
 func (s *Server) minionHandlers() wire.Handlers[*peer] {
 	table, source := wire.Handlers[*peer]{}, s.Host.FileSource
 	wire.Handle(table, wire.FileEnvs, func(ctx context.Context, _ *peer, _ wire.None) ([]string, error) { return source.Envs(ctx) })
-	wire.Handle(table, wire.FileList, func(ctx context.Context, _ *peer, q wire.FileQuery) ([]files.Entry, error) {
-		return source.List(ctx, q.Saltenv, q.Path, q.Hashes)
+	wire.Handle(table, wire.FileList, func(ctx context.Context, from *peer, q wire.FileQuery) ([]files.Entry, error) {
+		return s.view(from, q).List(ctx, q.Saltenv, q.Path, q.Hashes)
 	})
-	wire.Handle(table, wire.FileStat, func(ctx context.Context, _ *peer, q wire.FileQuery) (files.Entry, error) {
-		entry, err := source.Stat(ctx, q.Saltenv, q.Path)
+	wire.Handle(table, wire.FileStat, func(ctx context.Context, from *peer, q wire.FileQuery) (files.Entry, error) {
+		entry, err := s.view(from, q).Stat(ctx, q.Saltenv, q.Path)
 		return entry, fileError(err)
 	})
 	wire.HandleStream(table, wire.FileRead, s.sendFile)
@@ -74,13 +75,21 @@ func fileError(err error) error {
 	return err
 }
 
+// view is the file server as one job of a minion first found it.
+func (s *Server) view(from *peer, q wire.FileQuery) files.Source {
+	if q.View == 0 {
+		return s.files
+	}
+	return s.files.View(string(from.id) + " " + strconv.FormatUint(q.View, 36))
+}
+
 // chunkWriter sends what is written to it as items of an answer.
 type chunkWriter func([]byte) error
 
 func (w chunkWriter) Write(chunk []byte) (int, error) { return len(chunk), w(chunk) }
 
-func (s *Server) sendFile(ctx context.Context, _ *peer, q wire.FileQuery, send func([]byte) error) error {
-	content, err := s.Host.FileSource.Open(ctx, q.Saltenv, q.Path)
+func (s *Server) sendFile(ctx context.Context, from *peer, q wire.FileQuery, send func([]byte) error) error {
+	content, err := s.view(from, q).Open(ctx, q.Saltenv, q.Path)
 	if err != nil {
 		return fileError(err)
 	}

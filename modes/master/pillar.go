@@ -19,7 +19,7 @@ type pillars struct {
 }
 
 func (s *Server) buildPillar() error {
-	compiler, err := pillar.NewCompiler(s.Host)
+	compiler, err := s.files.NewCompiler()
 	s.pillars = pillars{s, compiler}
 	s.Host.PillarSource = s.pillars
 	return err

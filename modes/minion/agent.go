@@ -21,8 +21,8 @@ import (
 	"salt/modes/logging"
 	"salt/modes/returner"
 	"salt/state/bind"
-	"salt/state/files"
 	"salt/state/function"
+	"salt/state/gitfs"
 	"salt/state/grains"
 	"salt/state/modules"
 	"salt/state/proc"
@@ -41,7 +41,8 @@ type agent struct {
 	pillar  *pillarSource
 	jids    wire.JIDSource
 
-	device   *Device // nil unless this is a proxy
+	device   *Device       // nil unless this is a proxy
+	files    *gitfs.Server // nil unless files are local
 	extra    []function.Module
 	registry atomic.Pointer[function.Registry]
 }
@@ -66,9 +67,10 @@ func newAgent(settings *config.Minion, console io.Writer) (*agent, error) {
 		a.uplink = newUplink()
 	}
 	if settings.LocalFiles() {
-		a.host.FileSource, err = files.NewRoots(settings.Opts.Dict("file_roots"), settings.Opts)
+		a.files, err = gitfs.NewServer(a.host)
+		a.host.FileSource = a.files
 	} else {
-		a.host.FileSource, a.host.MasterOpts = remoteFiles{a.uplink}, a.uplink.masterOpts
+		a.host.FileSource, a.host.MasterOpts = remoteFiles{uplink: a.uplink}, a.uplink.masterOpts
 	}
 	return a, err
 }

@@ -107,7 +107,7 @@ type compilerKey struct{}
 
 func (p *pillarSource) compileHere(ctx context.Context, request function.PillarRequest) (*value.Dict, error) {
 	a := p.agent
-	compiler, err := function.Remember(&a.host.Shared, compilerKey{}, func() (*pillar.Compiler, error) { return pillar.NewCompiler(a.host) })
+	compiler, err := function.Remember(&a.host.Shared, compilerKey{}, func() (*pillar.Compiler, error) { return a.files.NewCompiler() })
 	if err != nil {
 		return nil, err
 	}

@@ -4,24 +4,31 @@ import (
 	"context"
 	"errors"
 	"io"
+	"math/rand/v2"
 
 	"salt/state/files"
 	"salt/transport/wire"
 )
 
 // remoteFiles is the master's file server. Every read outlasts a short outage.
-type remoteFiles struct{ uplink *uplink }
+type remoteFiles struct {
+	uplink *uplink
+	view   uint64
+}
+
+// Pin implements files.Pinner.
+func (r remoteFiles) Pin() files.Source { return remoteFiles{r.uplink, rand.Uint64()} }
 
 func (r remoteFiles) Envs(ctx context.Context) ([]string, error) {
 	return ask(ctx, r.uplink, wire.FileEnvs, wire.None{})
 }
 
 func (r remoteFiles) List(ctx context.Context, saltenv, prefix string, hashes bool) ([]files.Entry, error) {
-	return ask(ctx, r.uplink, wire.FileList, wire.FileQuery{Saltenv: saltenv, Path: prefix, Hashes: hashes})
+	return ask(ctx, r.uplink, wire.FileList, wire.FileQuery{Saltenv: saltenv, Path: prefix, Hashes: hashes, View: r.view})
 }
 
 func (r remoteFiles) Stat(ctx context.Context, saltenv, path string) (files.Entry, error) {
-	query := wire.FileQuery{Saltenv: saltenv, Path: path}
+	query := wire.FileQuery{Saltenv: saltenv, Path: path, View: r.view}
 	entry, err := ask(ctx, r.uplink, wire.FileStat, query)
 	return entry, fileError(err, query)
 }
@@ -38,7 +45,7 @@ func (r remoteFiles) Open(ctx context.Context, saltenv, path string) (io.ReadClo
 	content, sink := io.Pipe()
 	opened := make(chan error, 1)
 	go func() {
-		query := wire.FileQuery{Saltenv: saltenv, Path: path}
+		query := wire.FileQuery{Saltenv: saltenv, Path: path, View: r.view}
 		err := persist(ctx, func() error {
 			return wire.FileRead.Stream(ctx, r.uplink, query, func(chunk []byte) error {
 				if query.Offset == 0 && len(chunk) > 0 {

@@ -59,7 +59,7 @@ func (c *Client) openCached(ctx context.Context, saltenv, path string, entry Ent
 	if file := openMatching(cached, Digest{SHA256, entry.Hash}); file != nil {
 		return file, nil
 	}
-	content, err := c.source.Open(ctx, saltenv, path)
+	content, err := c.source().Open(ctx, saltenv, path)
 	if err != nil {
 		return nil, err
 	}

@@ -21,10 +21,11 @@ const (
 // Client is one job's view of a Source. It is safe for concurrent use.
 // It does not remember that a file was missing, since a run may be waiting for it.
 type Client struct {
-	source   Source
+	origin   Source
 	cacheDir string
 
 	mu         sync.Mutex
+	pinned     Source
 	envs       []string
 	listings   []listing
 	entries    map[served]Entry
@@ -42,14 +43,23 @@ type listing struct {
 
 // NewClient returns a client that keeps what it fetches under cacheDir.
 func NewClient(source Source, cacheDir string) *Client {
-	return &Client{source: source, cacheDir: cacheDir}
+	return &Client{origin: source, cacheDir: cacheDir}
+}
+
+func (c *Client) source() Source {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.pinned == nil {
+		c.pinned = Pin(c.origin)
+	}
+	return c.pinned
 }
 
 // Forget makes the client ask again about everything, for a job that has just updated the file server.
 func (c *Client) Forget() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.envs, c.listings, c.entries, c.contents, c.remembered = nil, nil, nil, nil, 0
+	c.pinned, c.envs, c.listings, c.entries, c.contents, c.remembered = nil, nil, nil, nil, nil, 0
 }
 
 // Envs lists the saltenvs.
@@ -58,7 +68,7 @@ func (c *Client) Envs(ctx context.Context) (envs []string, err error) {
 	envs = c.envs
 	c.mu.Unlock()
 	if envs == nil {
-		if envs, err = c.source.Envs(ctx); err != nil {
+		if envs, err = c.source().Envs(ctx); err != nil {
 			return nil, err
 		}
 		c.mu.Lock()
@@ -73,7 +83,7 @@ func (c *Client) List(ctx context.Context, saltenv, prefix string, hashes bool) 
 	if entries, ok := c.listed(saltenv, prefix, hashes); ok {
 		return entries, nil
 	}
-	entries, err := c.source.List(ctx, saltenv, prefix, hashes)
+	entries, err := c.source().List(ctx, saltenv, prefix, hashes)
 	if err != nil {
 		return nil, err
 	}
@@ -131,7 +141,7 @@ func (c *Client) Stat(ctx context.Context, saltenv, path string) (Entry, error) 
 }
 
 func (c *Client) statAfresh(ctx context.Context, saltenv, path string) (Entry, error) {
-	entry, err := c.source.Stat(ctx, saltenv, path)
+	entry, err := c.source().Stat(ctx, saltenv, path)
 	if err == nil {
 		c.mu.Lock()
 		defer c.mu.Unlock()
@@ -155,7 +165,7 @@ func (c *Client) Read(ctx context.Context, saltenv, path string) ([]byte, error)
 	if hashKnown {
 		content, err = c.Open(ctx, saltenv, path)
 	} else {
-		content, err = c.source.Open(ctx, saltenv, path) // one request, where checking the cache could take two
+		content, err = c.source().Open(ctx, saltenv, path) // one request, where checking the cache could take two
 	}
 	if err != nil {
 		return nil, err

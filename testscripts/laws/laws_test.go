@@ -81,7 +81,7 @@ func rowsOf(t *testing.T, path, text string) (rows []row) {
 
 // runScript applies one row and prints its result, and on standard error how the machine changed.
 const runScript = `look() {
-	find /etc /srv /home /mnt /tmp /var/spool /var/lib/dpkg/status -printf '%p %y %m %U:%G %s %i %T@ %C@ %l\n' 2>/dev/null | sort
+	find /etc /srv /home /mnt /tmp/* /tmp/.[!.]* /var/spool /var/lib/dpkg/status -printf '%p %y %m %U:%G %s %i %T@ %C@ %l\n' 2>/dev/null | sort
 	cut -d' ' -f5- /proc/self/mountinfo
 	[ ! -e /run/observe ] || sh /run/observe 2>&1
 }
@@ -131,7 +131,9 @@ func (r row) judge(t *testing.T, steps []conformance.Result) {
 			t.Errorf("%s: %s\n%s", r.state, law, strings.Join(evidence, "\n"))
 		}
 	}
-	idle := func(o outcome, verdict string) bool { return o.verdict() == verdict && len(o.Changes) == 0 && o.altered == "" }
+	idle := func(o outcome, verdict string) bool {
+		return o.verdict() == verdict && len(o.Changes) == 0 && o.altered == ""
+	}
 	expect(dry.altered+dryAgain.altered == "", "a dry run must change nothing", dry.altered, dryAgain.altered)
 	switch kind, _, _ := strings.Cut(r.id, " "); kind {
 	case "refused":

@@ -122,6 +122,7 @@ type FileQuery struct {
 	Path    string `msgpack:"path"`
 	Hashes  bool   `msgpack:"hashes,omitempty"`
 	Offset  int64  `msgpack:"offset,omitempty"`
+	View    uint64 `msgpack:"view,omitempty"` // the same in all of a job's queries, so that it sees one commit
 }
 
 // Upload is one part of a file that a minion pushes. The part at offset 0 starts it afresh.

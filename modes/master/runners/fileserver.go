@@ -30,6 +30,14 @@ func (m master) fileserverModule() function.Module {
 	}}
 }
 
+func gitPillarModule() function.Module {
+	return function.Module{Name: "git_pillar", Functions: []function.Function{
+		function.Define("update", "Fetch every git remote, as fileserver.update does.", func(ctx context.Context, env *function.Env, _ function.NoArgs) (bool, error) {
+			return updateFiles(ctx, env, updateArgs{})
+		}),
+	}}
+}
+
 func listing(kind files.Kind) func(context.Context, *function.Env, listingArgs) ([]string, error) {
 	return func(ctx context.Context, env *function.Env, args listingArgs) (paths []string, _ error) {
 		entries, err := env.Files.List(ctx, args.Saltenv, "", false)
@@ -48,6 +56,7 @@ type updateArgs struct {
 
 func updateFiles(ctx context.Context, env *function.Env, _ updateArgs) (bool, error) {
 	if source, ok := env.FileSource.(interface{ Update(context.Context) error }); ok {
+		defer env.Files.Forget() // so that the rest of an orchestration sees the update
 		err := source.Update(ctx)
 		return err == nil, err
 	}

@@ -24,7 +24,7 @@ type master struct{ *dispatch.Dispatcher }
 func Modules(d *dispatch.Dispatcher) []function.Module {
 	m := master{d}
 	return []function.Module{
-		m.batchModule(), m.cacheModule(), m.fileserverModule(), m.jobsModule(), m.manageModule(), m.mineModule(),
+		m.batchModule(), m.cacheModule(), m.fileserverModule(), gitPillarModule(), m.jobsModule(), m.manageModule(), m.mineModule(),
 		{Name: "config", Functions: []function.Function{
 			function.Query("get", "Return a setting of the master's config.", configGet),
 		}},

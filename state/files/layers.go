@@ -1,0 +1,87 @@
+package files
+
+import (
+	"context"
+	"errors"
+	"io"
+	"slices"
+)
+
+// Pinner is a Source whose content moves on in steps, as a repository's does by commits.
+type Pinner interface {
+	// Pin returns a Source that stays at the step it finds when first used. It is cheap, and does no I/O.
+	Pin() Source
+}
+
+// Pin returns a steady view of a Source, if it has such a thing, and else the Source itself.
+func Pin(source Source) Source {
+	if pinner, ok := source.(Pinner); ok {
+		return pinner.Pin()
+	}
+	return source
+}
+
+// Layers serves several Sources as one. Of a path that several have, the first's is served.
+type Layers []Source
+
+// Pin implements Pinner.
+func (l Layers) Pin() Source {
+	pinned := make(Layers, len(l))
+	for i, source := range l {
+		pinned[i] = Pin(source)
+	}
+	return pinned
+}
+
+// Envs implements Source.
+func (l Layers) Envs(ctx context.Context) (all []string, _ error) {
+	for _, source := range l {
+		envs, err := source.Envs(ctx)
+		if all = append(all, envs...); err != nil {
+			return nil, err
+		}
+	}
+	slices.Sort(all)
+	return slices.Compact(all), nil
+}
+
+// List implements Source.
+func (l Layers) List(ctx context.Context, saltenv, prefix string, hashes bool) (all []Entry, _ error) {
+	if len(l) == 1 {
+		return l[0].List(ctx, saltenv, prefix, hashes)
+	}
+	seen := map[listed]bool{}
+	for _, source := range l {
+		entries, err := source.List(ctx, saltenv, prefix, hashes)
+		if err != nil {
+			return nil, err
+		}
+		for _, entry := range entries {
+			if key := (listed{entry.Path, entry.Kind}); !seen[key] {
+				seen[key], all = true, append(all, entry)
+			}
+		}
+	}
+	SortEntries(all)
+	return all, nil
+}
+
+// Stat implements Source.
+func (l Layers) Stat(ctx context.Context, saltenv, path string) (Entry, error) {
+	for _, source := range l {
+		if entry, err := source.Stat(ctx, saltenv, path); !errors.Is(err, ErrNotFound) {
+			return entry, err
+		}
+	}
+	return Entry{}, NotFound(saltenv, path)
+}
+
+// Open implements Source.
+func (l Layers) Open(ctx context.Context, saltenv, path string) (io.ReadCloser, error) {
+	for _, source := range l {
+		if content, err := source.Open(ctx, saltenv, path); !errors.Is(err, ErrNotFound) {
+			return content, err
+		}
+	}
+	return nil, NotFound(saltenv, path)
+}
