@@ -60,16 +60,26 @@ func modes() []mode {
 	return []mode{
 		{"master", "run the master daemon", true, masterCommand},
 		{"minion", "run the minion daemon", true, minionCommand},
+		{"api", "serve the master's functions over HTTP", true, apiCommand},
+		{"proxy", "run a minion for a device that cannot run one", true, proxyCommand},
 		{"run", "run a runner on the master", false, runCommand},
 		{"key", "list, accept, reject and delete minions' keys", false, keyCommand},
 		{"call", "run a function on this machine", false, callCommand},
+		{"cp", "copy files to minions", false, copyCommand},
+		{"install", "make the tools' names, shell completion, and a daemon's unit and config", false, installCommand},
+		{"demo", "show a master and its minions at work, in a scratch folder", false, demoCommand},
 		{"check", "list the faults of a state tree, offline", false, checkCommand},
 	}
 }
 
 // Main runs the mode that args name, and returns the exit status.
 func Main(args []string) int {
-	name, m, args := choose(strings.TrimSuffix(filepath.Base(args[0]), ".exe"), args[1:])
+	program := strings.TrimSuffix(filepath.Base(args[0]), ".exe")
+	if os.Getenv(completeVariable) != "" {
+		complete(program, args[1:])
+		return 0
+	}
+	name, m, args := choose(program, args[1:])
 	ctx, stop := daemon.Context()
 	defer stop()
 	c := m.command()

@@ -8,10 +8,13 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"salt/modes/api"
 	"salt/modes/config"
 	"salt/modes/daemon"
 	"salt/modes/master"
 	"salt/modes/minion"
+	"salt/modes/minion/proxy"
+	"salt/transport/wire"
 )
 
 // service is a daemon that has claimed its folders and ports.
@@ -86,6 +89,33 @@ func masterCommand() command {
 			return master.New(settings, master.Options{Console: os.Stderr, Idler: daemon.NewIdler()})
 		}, err
 	})
+}
+
+func apiCommand() command {
+	l := newLauncher()
+	return l.command(func() (*config.Common, func() (service, error), error) {
+		settings, err := l.API()
+		return &settings.Common, func() (service, error) { return api.New(settings, os.Stderr) }, err
+	})
+}
+
+func proxyCommand() command {
+	l := newLauncher()
+	var id string
+	return l.command(func() (*config.Common, func() (service, error), error) {
+		if id == "" {
+			return nil, nil, usagef("name the proxy minion with --proxyid")
+		}
+		process := proxy.Process{Source: l.Source, ID: wire.MinionID(id), Console: os.Stderr, Idler: daemon.NewIdler()}
+		settings, err := l.Proxy(process.ID)
+		if err != nil {
+			return nil, nil, err
+		}
+		// The folders of every proxy in this process lie in these.
+		shared := settings.Common
+		shared.PKIDir, shared.CacheDir, shared.SockDir = filepath.Dir(shared.PKIDir), filepath.Dir(shared.CacheDir), filepath.Dir(shared.SockDir)
+		return &shared, func() (service, error) { return process, nil }, nil
+	}, text(&id, "proxyid", "be the proxy minion `ID`"))
 }
 
 func minionCommand() command {

@@ -38,7 +38,9 @@ func newMasterTool() masterTool {
 	return t
 }
 
-func (t *masterTool) flags() []cli.Flag { return t.flagsWith("log-level l", "auth eauth external-auth a") }
+func (t *masterTool) flags() []cli.Flag {
+	return t.flagsWith("log-level l", "auth eauth external-auth a")
+}
 
 // flagsWith is for salt-key, where -l and -a mean list and accept.
 func (t *masterTool) flagsWith(levelNames, authNames string) []cli.Flag {

@@ -39,13 +39,13 @@ func targetKinds() [8]targetKind {
 	}
 }
 
-func (t *targetFlags) flags(compound *bool) []cli.Flag {
+func (t *targetFlags) flags(compound *bool, compoundNames string) []cli.Flag {
 	var flags []cli.Flag
 	for i, k := range targetKinds() {
 		flags = append(flags, toggle(&t.chosen[i], k.flag, "the target is "+k.usage))
 	}
 	return append(flags,
-		toggle(compound, "compound C", "the target joins matchers with and, or and not"),
+		toggle(compound, compoundNames, "the target joins matchers with and, or and not"),
 		text(&t.delimiter, "delimiter", "`TEXT` separates the parts of a grain or pillar key (default: a colon)"))
 }
 
@@ -87,7 +87,7 @@ func publishCommand() command {
 	p := &c.publication
 	var always bool
 	return command{arguments: "'<target>' <function> [arguments]", run: c.run, flags: slices.Concat(
-		c.targetFlags.flags(&c.compound),
+		c.targetFlags.flags(&c.compound, "compound C"),
 		[]cli.Flag{
 			duration(&p.Timeout, "timeout t", "give up a minion that is out of touch for `SECONDS`, plus gather_job_timeout"),
 			toggle(&p.Async, "async", "print the job id, and do not wait"),

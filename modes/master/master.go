@@ -133,7 +133,7 @@ func (s *Server) assemble() (err error) {
 	})
 	s.fleet.watcher = s.Jobs
 	s.ring = &keys.Ring{Config: settings, Own: s.identity.Public(), Store: s.Store, Bus: s.Bus, Log: s.log, Revoked: s.revoke}
-	s.Wheel = function.NewRegistry(s.ring.Wheel())
+	s.Wheel = function.NewRegistry(append(runners.Wheel(s.Dispatcher), s.ring.Wheel())...)
 	if s.Access, err = access.New(settings.Opts, s.Store, s.Roster.Filter); err != nil {
 		return err
 	}

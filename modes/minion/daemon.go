@@ -14,7 +14,6 @@ import (
 	"salt/modes/daemon"
 	"salt/modes/invoke"
 	"salt/modes/minion/spool"
-	"salt/state/function"
 	"salt/state/value"
 	"salt/transport/link"
 	"salt/transport/wire"
@@ -29,13 +28,6 @@ type Options struct {
 	Idler   *daemon.Idler
 	// Device, if set, makes this a proxy minion.
 	Device *Device
-}
-
-// Device stands in for the machine in a proxy minion.
-type Device struct {
-	Grains function.GrainSource
-	// Modules is given the built-in modules, and returns those that make sense for the device.
-	Modules func(builtIn []function.Module) []function.Module
 }
 
 // Daemon is a running minion.
@@ -83,7 +75,7 @@ func NewDaemon(settings *config.Minion, options Options) (d *Daemon, err error) 
 	}
 	d.jobs = newTable(a, s, left, options.Idler.Worked)
 	if a.device = options.Device; a.device != nil {
-		a.grains.GrainSource = a.device.Grains
+		a.grains.GrainSource, a.host.Via = a.device.Grains, a.device.Via
 	} else {
 		a.host.Restart = d.Restart
 	}

@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"slices"
 
 	"salt/state/function"
+	"salt/state/modules"
 	"salt/state/value"
 	"salt/transport/pki"
 )
@@ -90,4 +92,10 @@ func (a *agent) fingerMaster(context.Context, *function.Env, fingerArgs) (string
 		return "", nil
 	}
 	return key.Fingerprint(), err
+}
+
+// Declarations returns every module of a minion, for their names and documentation alone.
+func Declarations() []function.Module {
+	c := &Caller{agent: &agent{host: &function.Host{}}}
+	return slices.Concat(modules.All(), c.modules(), daemonModules(nil), c.automationModules())
 }

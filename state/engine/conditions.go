@@ -32,6 +32,9 @@ func (t *task) heldBack(ctx context.Context) (string, error) {
 	if creates := t.Get("creates"); value.Truthy(creates) {
 		exist := !slices.ContainsFunc(value.Listify(creates), func(path value.Value) bool {
 			_, err := os.Stat(value.Str(path))
+			if t.env.Proc.Via != nil { // the path is the device's
+				_, err = t.env.Proc.Output(ctx, "test", "-e", value.Str(path))
+			}
 			return err != nil
 		})
 		line := "All files in creates exist"

@@ -30,6 +30,8 @@ type Host struct {
 	Events       EventSink
 	Environ      *proc.Environ
 	Log          *slog.Logger
+	// Via becomes the Via of every job's Proc.
+	Via func(proc.Command) proc.Command
 	// Restart, in a minion daemon, makes it execute itself afresh once its jobs have returned. Elsewhere it is nil.
 	Restart func()
 	// Shared outlives jobs, so it holds only what is bounded and safe to share, such as compiled templates.
@@ -97,7 +99,7 @@ func (h *Host) NewEnv(job Job) *Env {
 		Job:      job,
 		Registry: h.Functions(),
 		Files:    files.NewClient(h.FileSource, h.CacheDir),
-		Proc:     proc.Context{Environ: h.Environ.Child()},
+		Proc:     proc.Context{Environ: h.Environ.Child(), Via: h.Via},
 		Memo:     &Memo{},
 		grains:   &grainView{source: h.GrainSource},
 		pillar:   &pillarView{},

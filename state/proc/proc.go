@@ -26,6 +26,8 @@ type Context struct {
 	Environ *Environ
 	// Tracker, if not nil, learns of each process group, so that a job's processes can be found after a crash.
 	Tracker Tracker
+	// Via, if not nil, rewrites each command into one that runs it on another machine.
+	Via func(Command) Command
 }
 
 // Tracker is told, from any goroutine, as process groups come and go.
@@ -80,6 +82,10 @@ func (c Context) Run(ctx context.Context, command Command) (Result, error) {
 	}
 	if command.Stderr == nil {
 		command.Stderr = stderr
+	}
+	if c.Via != nil {
+		command.Dir, command.User, command.Umask = cmp.Or(command.Dir, c.Dir), cmp.Or(command.User, c.User), cmp.Or(command.Umask, c.Umask)
+		command, c.Dir, c.User, c.Umask = c.Via(command), "", "", nil
 	}
 	child, err := c.start(command)
 	if err != nil {

@@ -26,7 +26,7 @@ func Modules(d *dispatch.Dispatcher) []function.Module {
 	return []function.Module{
 		m.batchModule(), m.cacheModule(), m.fileserverModule(), m.jobsModule(), m.manageModule(), m.mineModule(),
 		{Name: "config", Functions: []function.Function{
-			function.Query("get", "Return a setting of the master's config.", configGet),
+			function.Query("get", "Return a setting of the master's config, with passwords masked.", m.configGet),
 		}},
 		{Name: "doc", Functions: []function.Function{
 			function.Query("runner", "Document the runners.", func(_ context.Context, _ *function.Env, args sys.Selection) (value.Value, error) {
@@ -67,12 +67,8 @@ type configArgs struct {
 	Delimiter string      `arg:"delimiter" default:":" doc:"What separates the parts of a path."`
 }
 
-func configGet(_ context.Context, env *function.Env, args configArgs) (value.Value, error) {
-	// Whoever can log in could otherwise read what lets them log in as anyone, or reach the database.
-	opts := env.Opts.Copy()
-	opts.Delete("sharedsecret")
-	opts.Delete("cluster_postgres")
-	if setting, ok := value.Traverse(opts, args.Key, args.Delimiter); ok {
+func (m master) configGet(_ context.Context, _ *function.Env, args configArgs) (value.Value, error) {
+	if setting, ok := value.Traverse(m.Config.Shown(), args.Key, args.Delimiter); ok {
 		return value.Clone(setting), nil
 	}
 	return args.Default, nil

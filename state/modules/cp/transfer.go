@@ -16,36 +16,42 @@ import (
 	"salt/state/regex"
 )
 
-func receive(ctx context.Context, env *function.Env, a struct {
+type receiveArgs struct {
 	Dest   string  `arg:"dest,required,alias=path" doc:"The path to write; its folders are made."`
 	Chunk  *string `arg:"chunk,required" doc:"The bytes, or None to make dest a folder."`
 	Append bool    `arg:"append" doc:"Add to the file, instead of replacing it."`
 	Mode   *int    `arg:"mode,keyword" doc:"The mode's bits, as a number."`
 	Name   string  `arg:"name,keyword" doc:"The name that the file gets if dest is a folder."`
-},
-) (bool, error) {
-	if a.Chunk == nil {
-		return true, localfs.MakeDirs(env, a.Dest, localfs.Perms{})
-	}
+}
+
+// receive returns True under the path that it wrote.
+func receive(ctx context.Context, env *function.Env, a receiveArgs) (map[string]bool, error) {
 	if a.Name != "" && (localfs.IsDir(a.Dest) || strings.HasSuffix(a.Dest, "/")) {
 		a.Dest = filepath.Join(a.Dest, filepath.Base(a.Name))
+	}
+	return map[string]bool{a.Dest: true}, a.write(ctx, env)
+}
+
+func (a receiveArgs) write(ctx context.Context, env *function.Env) error {
+	if a.Chunk == nil {
+		return localfs.MakeDirs(env, a.Dest, localfs.Perms{})
 	}
 	if a.Append {
 		file, err := os.OpenFile(a.Dest, os.O_WRONLY|os.O_APPEND, 0)
 		if err != nil {
-			return false, err
+			return err
 		}
 		_, err = file.WriteString(*a.Chunk)
-		return true, cmp.Or(err, file.Close())
+		return cmp.Or(err, file.Close())
 	}
 	var perms localfs.Perms
 	if a.Mode != nil {
 		perms.Mode = localfs.ModeOf(fs.FileMode(*a.Mode).Perm())
 	}
 	if err := localfs.MakeDirs(env, filepath.Dir(a.Dest), localfs.Perms{}); err != nil {
-		return false, err
+		return err
 	}
-	return true, localfs.Replace(ctx, env, localfs.RealPath(a.Dest), strings.NewReader(*a.Chunk), perms)
+	return localfs.Replace(ctx, env, localfs.RealPath(a.Dest), strings.NewReader(*a.Chunk), perms)
 }
 
 // uploader is a file source that also takes files, as a master does.

@@ -1,0 +1,296 @@
+package api
+
+import (
+	"archive/tar"
+	"cmp"
+	"errors"
+	"mime"
+	"net/http"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"salt/state/value"
+	"salt/transport/wire"
+)
+
+const cookieName = "session_id"
+
+type route func(w http.ResponseWriter, r *http.Request) error
+
+func (s *Server) routes() http.Handler {
+	mux := http.NewServeMux()
+	add := func(method, at string, handle route) {
+		handler := func(w http.ResponseWriter, r *http.Request) {
+			if err := handle(w, r); err != nil {
+				s.fail(w, r, err)
+			}
+		}
+		if at = path.Join("/", at); at != "/" {
+			mux.HandleFunc(method+" "+at, handler)
+		}
+		if !strings.HasSuffix(at, "...}") {
+			mux.HandleFunc(method+" "+strings.TrimSuffix(at, "/")+"/{$}", handler)
+		}
+	}
+	add("GET", "/", s.page(func(w http.ResponseWriter, r *http.Request) error {
+		return reply(w, r, http.StatusOK, value.NewDict("return", "Welcome", "clients", value.Strings(clientNames())))
+	}))
+	add("POST", "/", s.commands(true))
+	add("POST", "/run", s.commands(false))
+	add("GET", "/events", s.events)
+	add("GET", "/keys", s.page(s.keys))
+	add("GET", "/keys/{id}", s.keys)
+	add("POST", "/keys", s.generateKey)
+	mux.HandleFunc("POST "+path.Join("/", s.HookPath), s.hook)
+	add("POST", s.HookPath+"/{tag...}", func(w http.ResponseWriter, r *http.Request) error { s.hook(w, r); return nil })
+	if s.Sessions {
+		add("GET", "/login", s.page(func(w http.ResponseWriter, r *http.Request) error {
+			w.Header().Set("WWW-Authenticate", "Session")
+			return reply(w, r, http.StatusOK, value.NewDict("status", nil, "return", "Please log in"))
+		}))
+		add("POST", "/login", s.login)
+		add("POST", "/logout", s.logout)
+		add("GET", "/minions", s.page(s.minions))
+		add("GET", "/minions/{id}", s.minions)
+		add("POST", "/minions", s.startJobs)
+		add("GET", "/jobs", s.page(s.jobs))
+		add("GET", "/jobs/{jid}", s.jobs)
+	}
+	s.addFiles(mux)
+	return mux
+}
+
+// page gives a browser the web front end, if there is one, in place of data.
+func (s *Server) page(data route) route {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		if s.App != "" && strings.Contains(r.Header.Get("Accept"), "text/html") {
+			serveFile(w, r, s.App)
+			return nil
+		}
+		return data(w, r)
+	}
+}
+
+func (s *Server) addFiles(mux *http.ServeMux) {
+	if at := path.Join("/", s.AppPath); s.App != "" && at != "/" {
+		app := func(w http.ResponseWriter, r *http.Request) { serveFile(w, r, s.App) }
+		mux.HandleFunc("GET "+at, app)
+		mux.HandleFunc("GET "+at+"/", app)
+	}
+	if s.Favicon != "" {
+		mux.HandleFunc("GET /favicon.ico", func(w http.ResponseWriter, r *http.Request) { serveFile(w, r, s.Favicon) })
+	}
+	if s.Static != "" {
+		mux.HandleFunc("GET "+path.Join("/", s.StaticPath, "{file...}"), func(w http.ResponseWriter, r *http.Request) {
+			file, err := os.OpenInRoot(s.Static, r.PathValue("file"))
+			serveOpened(w, r, file, err)
+		})
+	}
+}
+
+func serveFile(w http.ResponseWriter, r *http.Request, name string) {
+	file, err := os.Open(name)
+	serveOpened(w, r, file, err)
+}
+
+func serveOpened(w http.ResponseWriter, r *http.Request, file *os.File, err error) {
+	if err == nil {
+		defer file.Close()
+		if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
+			http.ServeContent(w, r, info.Name(), info.ModTime(), file)
+			return
+		}
+	}
+	http.NotFound(w, r)
+}
+
+func tokenOf(r *http.Request) string {
+	if cookie, err := r.Cookie(cookieName); err == nil {
+		return cmp.Or(r.Header.Get("X-Auth-Token"), cookie.Value)
+	}
+	return r.Header.Get("X-Auth-Token")
+}
+
+// session asks the master whom credentials belong to, and applies api_acl.
+func (s *Server) session(r *http.Request, credentials wire.Credentials) (wire.Session, error) {
+	if credentials == (wire.Credentials{}) {
+		return wire.Session{}, refusal{http.StatusUnauthorized, "log in at /login, and send the token as X-Auth-Token"}
+	}
+	if err := s.checkAddress(r, credentials.Username); credentials.Token == "" && err != nil {
+		return wire.Session{}, err
+	}
+	session, err := wire.Login.Call(r.Context(), s.master.Socket(), credentials)
+	return session, cmp.Or(err, s.checkAddress(r, session.User))
+}
+
+func (s *Server) checkAddress(r *http.Request, user string) error {
+	allowed, listed := s.ACL.Users.Lookup(user)
+	if !listed {
+		allowed = s.ACL.Users.Get("*")
+	}
+	if addresses := value.Texts(value.Listify(allowed)); s.ACL.Users.Len() == 0 || slices.Contains(addresses, "*") || slices.Contains(addresses, remoteHost(r)) {
+		return nil
+	}
+	return refusal{http.StatusUnauthorized, "api_acl does not allow this user from this address"}
+}
+
+func (s *Server) login(w http.ResponseWriter, r *http.Request) error {
+	commands, err := readCommands(r)
+	if err != nil {
+		return err
+	}
+	session, err := s.session(r, credentialsIn(commands[0]))
+	if err != nil {
+		return err
+	}
+	w.Header().Set("X-Auth-Token", session.Token)
+	s.setCookie(w, session.Token, int(session.Expire-session.Start))
+	return reply(w, r, http.StatusOK, returning(value.NewDict(
+		"token", session.Token, "expire", session.Expire, "start", session.Start, "user", session.User, "eauth", session.Eauth, "perms", session.Perms.Value())))
+}
+
+func (s *Server) setCookie(w http.ResponseWriter, token string, seconds int) {
+	http.SetCookie(w, &http.Cookie{Name: cookieName, Value: token, Path: "/", MaxAge: seconds, HttpOnly: true, Secure: !s.DisableSSL, SameSite: http.SameSiteStrictMode})
+}
+
+func (s *Server) logout(w http.ResponseWriter, r *http.Request) error {
+	credentials := wire.Credentials{Token: tokenOf(r)}
+	if _, err := s.session(r, credentials); err != nil {
+		return err
+	}
+	if _, err := wire.Logout.Call(r.Context(), s.master.Socket(), credentials); err != nil {
+		return err
+	}
+	s.setCookie(w, "", -1)
+	return reply(w, r, http.StatusOK, value.NewDict("return", "Your token has been cleared"))
+}
+
+func returning(results ...value.Value) *value.Dict {
+	return value.NewDict("return", value.NewList(results...))
+}
+
+// runBody runs each command of the body, after adjust. Without a session, each carries its own credentials.
+func (s *Server) runBody(r *http.Request, needSession bool, adjust func(*value.Dict)) (results []value.Value, err error) {
+	if needSession {
+		if _, err := s.session(r, wire.Credentials{Token: tokenOf(r)}); err != nil {
+			return nil, err
+		}
+	}
+	commands, err := readCommands(r)
+	for i := 0; i < len(commands) && err == nil; i++ {
+		if adjust(commands[i]); needSession {
+			commands[i].Set("token", tokenOf(r))
+		}
+		var more []value.Value
+		more, err = s.run(r, commands[i])
+		results = append(results, more...)
+	}
+	return results, err
+}
+
+func (s *Server) commands(needSession bool) route {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		results, err := s.runBody(r, needSession, func(*value.Dict) {})
+		if err != nil {
+			return err
+		}
+		return reply(w, r, http.StatusOK, returning(results...))
+	}
+}
+
+// query runs one command of ours in the request's session.
+func (s *Server) query(r *http.Request, command ...value.Value) (*value.Dict, error) {
+	results, err := s.run(r, value.NewDict(append(command, "token", tokenOf(r))...))
+	if err != nil {
+		return nil, err
+	}
+	found, ok := results[0].(*value.Dict)
+	if !ok {
+		return nil, errors.New(value.Str(results[0]))
+	}
+	return found, nil
+}
+
+func (s *Server) minions(w http.ResponseWriter, r *http.Request) error {
+	grains, err := s.query(r, "client", "local", "tgt", cmp.Or(r.PathValue("id"), "*"), "fun", "grains.items")
+	if err != nil {
+		return err
+	}
+	return reply(w, r, http.StatusOK, returning(grains))
+}
+
+func (s *Server) startJobs(w http.ResponseWriter, r *http.Request) error {
+	results, err := s.runBody(r, true, func(command *value.Dict) { command.Set("client", "local_async") })
+	if err != nil {
+		return err
+	}
+	answer, links := returning(results...), value.NewList()
+	for _, result := range results {
+		if jid := result.(*value.Dict).Text("jid"); jid != "" {
+			links.Append(value.NewDict("href", "/jobs/"+jid))
+		}
+	}
+	answer.Set("_links", value.NewDict("jobs", links))
+	return reply(w, r, http.StatusAccepted, answer)
+}
+
+func (s *Server) jobs(w http.ResponseWriter, r *http.Request) error {
+	if r.PathValue("jid") == "" {
+		all, err := s.query(r, "client", "runner", "fun", "jobs.list_jobs")
+		if err != nil {
+			return err
+		}
+		return reply(w, r, http.StatusOK, returning(all))
+	}
+	job, err := s.query(r, "client", "runner", "fun", "jobs.list_job", "jid", r.PathValue("jid"))
+	if err != nil {
+		return err
+	}
+	returns := value.NewDict()
+	for minion := range job.Dict("Result").All() {
+		returns.Set(minion, job.Dict("Result").Dict(minion).Get("return"))
+	}
+	return reply(w, r, http.StatusOK, value.NewDict("info", value.NewList(job), "return", value.NewList(returns)))
+}
+
+func (s *Server) keys(w http.ResponseWriter, r *http.Request) error {
+	command := []value.Value{"client", "wheel", "fun", "key.list_all"}
+	if id := r.PathValue("id"); id != "" {
+		command = []value.Value{"client", "wheel", "fun", "key.finger", "match", id}
+	}
+	record, err := s.query(r, command...)
+	if err != nil {
+		return err
+	}
+	return reply(w, r, http.StatusOK, value.NewDict("return", record.Dict("data").Get("return")))
+}
+
+// generateKey accepts a new key pair for a minion, and returns it as a tar file.
+func (s *Server) generateKey(w http.ResponseWriter, r *http.Request) error {
+	var id string
+	results, err := s.runBody(r, tokenOf(r) != "", func(command *value.Dict) {
+		id = cmp.Or(command.Text("mid"), command.Text("id_"))
+		command.Delete("mid")
+		command.Update(value.NewDict("client", "wheel", "fun", "key.gen_accept", "id_", id))
+	})
+	if err != nil {
+		return err
+	}
+	pair := results[0].(*value.Dict).Dict("data").Dict("return")
+	if !pair.Has("priv") {
+		return badRequest("no key was made: give a valid mid, and force if it has an accepted key")
+	}
+	w.Header().Set("Content-Type", "application/x-tar")
+	w.Header().Set("Cache-Control", "no-store")
+	w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": "saltkeys-" + id + ".tar"}))
+	archive := tar.NewWriter(w)
+	defer archive.Close()
+	for _, part := range [][2]string{{"minion.pub", pair.Text("pub")}, {"minion.pem", pair.Text("priv")}} {
+		if archive.WriteHeader(&tar.Header{Name: part[0], Size: int64(len(part[1])), Mode: 0o600}) == nil {
+			_, _ = archive.Write([]byte(part[1])) // nobody is left to tell
+		}
+	}
+	return nil
+}

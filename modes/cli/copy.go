@@ -1,0 +1,160 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"salt/modes/invoke"
+	"salt/state/value"
+	"salt/transport/wire"
+)
+
+// copyChunk is how much of a file one job carries.
+const copyChunk = 4 << 20
+
+type saltCopy struct {
+	masterTool
+	targetFlags
+	chunked bool
+	timeout time.Duration
+
+	destination wire.Target
+	results     map[wire.MinionID]*value.Dict
+	failed      bool
+}
+
+func copyCommand() command {
+	c := &saltCopy{masterTool: newMasterTool(), results: map[wire.MinionID]*value.Dict{}}
+	var compound, always bool
+	return command{
+		arguments: "'<target>' <source>... <destination>",
+		flags: slices.Concat(c.targetFlags.flags(&compound, "compound"), []cli.Flag{
+			toggle(&c.chunked, "chunked C", "also copy folders, and keep each file's mode"),
+			toggle(&always, "no-compression n", "not needed: nothing is compressed"),
+			duration(&c.timeout, "timeout t", "give up a minion that is out of touch for `SECONDS`, plus gather_job_timeout"),
+		}, c.masterTool.flags()),
+		run: func(ctx context.Context, args []string) (err error) {
+			if len(args) < 3 {
+				return usagef("name a target, a source and a destination")
+			}
+			if c.destination, err = c.target(args[0], compound); err != nil {
+				return err
+			}
+			return c.run(ctx, args[1:len(args)-1], args[len(args)-1])
+		},
+	}
+}
+
+func (c *saltCopy) run(ctx context.Context, sources []string, destination string) error {
+	if !path.IsAbs(destination) {
+		return usagef("the destination must be an absolute path, not '%s'", destination)
+	}
+	for _, source := range sources {
+		if info, err := os.Stat(source); err != nil {
+			return err
+		} else if info.IsDir() && !c.chunked {
+			return fmt.Errorf("%s is a directory; copy it with --chunked", source)
+		}
+	}
+	err := c.connect(ctx)
+	for i := 0; i < len(sources) && err == nil; i++ {
+		err = c.copyTree(ctx, sources[i], destination, len(sources) > 1 || strings.HasSuffix(destination, "/"))
+	}
+	if wire.CodeOf(err) == wire.CodeNoMatch {
+		return exit{statusNoMatch, err.Error()}
+	}
+	if err == nil {
+		err = c.show(value.From(c.results), "")
+	}
+	if err == nil && c.failed {
+		return exit{statusFailure, "ERROR: not every minion got every file"}
+	}
+	return refusal(err)
+}
+
+func (c *saltCopy) copyTree(ctx context.Context, source, destination string, intoFolder bool) error {
+	name := filepath.Base(source)
+	if info, err := os.Stat(source); err == nil && !info.IsDir() {
+		if intoFolder {
+			destination = path.Join(destination, name)
+		}
+		return c.copyFile(ctx, source, destination)
+	}
+	return fs.WalkDir(os.DirFS(source), ".", func(inner string, entry fs.DirEntry, err error) error {
+		local, remote := filepath.Join(source, inner), path.Join(destination, name, inner)
+		if err != nil {
+			return err
+		}
+		if !entry.IsDir() {
+			return c.copyFile(ctx, local, remote)
+		}
+		if children, err := os.ReadDir(local); err != nil || len(children) > 0 {
+			return err
+		}
+		return c.send(ctx, c.destination, remote, nil, nil)
+	})
+}
+
+// copyFile sends each further part only to the minions that took all the earlier ones.
+func (c *saltCopy) copyFile(ctx context.Context, local, remote string) error {
+	file, err := os.Open(local)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	kwargs := value.NewDict("name", filepath.Base(local))
+	if info, err := file.Stat(); err == nil && c.chunked {
+		kwargs.Set("mode", int(info.Mode().Perm()))
+	}
+	for target, buffer := c.destination, make([]byte, copyChunk); ; kwargs.Set("append", true) {
+		n, err := io.ReadFull(file, buffer)
+		last := errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
+		if err != nil && !last {
+			return err
+		}
+		if err := c.send(ctx, target, remote, value.Bytes(buffer[:n]), kwargs); err != nil || last {
+			return err
+		}
+		willing := value.NewList()
+		for minion, results := range c.results {
+			if results.Get(remote) == true || results.Get(path.Join(remote, kwargs.Text("name"))) == true {
+				willing.Append(string(minion))
+			}
+		}
+		if target, err = invoke.NewTarget("list", willing); err != nil || len(willing.Items) == 0 {
+			return err
+		}
+	}
+}
+
+func (c *saltCopy) send(ctx context.Context, target wire.Target, remote string, chunk value.Value, kwargs *value.Dict) error {
+	call, err := invoke.NewCall("cp.recv", []value.Value{remote, chunk}, kwargs)
+	if err != nil {
+		return err
+	}
+	p := wire.Publication{Job: wire.Job{Calls: []wire.Call{call}, Target: target}, Timeout: c.timeout}
+	_, err = c.master.Publish(ctx, p, func(_ *wire.Tally, news wire.Update) error {
+		for _, result := range news.Results {
+			written, ok := result.Shown().(*value.Dict)
+			if !ok || result.Exit() != 0 {
+				c.failed, written = true, value.NewDict(remote, result.Shown())
+			}
+			c.results[result.Minion] = c.results[result.Minion].Copy()
+			c.results[result.Minion].Delete(path.Join(remote, kwargs.Text("name"))) // what an earlier part said no longer holds
+			c.results[result.Minion].Update(written)
+		}
+		return nil
+	})
+	return err
+}

@@ -1,0 +1,65 @@
+package cli
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+
+	"github.com/urfave/cli/v2"
+
+	"salt/modes/demo"
+	"salt/modes/install"
+)
+
+func demoCommand() command {
+	var keep bool
+	return command{
+		flags: []cli.Flag{toggle(&keep, "keep", "leave the fleet up until Ctrl-C, for your own commands")},
+		run:   withoutArguments(func(ctx context.Context) error { return demo.Run(ctx, os.Stdout, keep) }),
+	}
+}
+
+func installCommand() command {
+	o := install.Options{ConfigDir: "/etc/salt", UnitDir: "/etc/systemd/system"}
+	var master, minion, api bool
+	return command{
+		flags: []cli.Flag{
+			toggle(&master, "master", "also write the master's systemd unit and a starting config"),
+			toggle(&minion, "minion", "also write the minion's"),
+			toggle(&api, "api", "also write salt-api's unit"),
+			text(&o.ConfigDir, "config-dir c", "keep the config in `DIR`"),
+			text(&o.UnitDir, "unit-dir", "write units in `DIR`"),
+			text(&o.Program, "program", "install for the binary at `PATH` (default: this one)"),
+			text(&o.Root, "root", "write everything under `DIR`, to build a package from"),
+		},
+		run: withoutArguments(func(context.Context) (err error) {
+			if o.Program == "" {
+				o.Program, err = os.Executable()
+			}
+			for _, path := range []*string{&o.Program, &o.ConfigDir} {
+				if err == nil {
+					*path, err = filepath.Abs(*path)
+				}
+			}
+			if err != nil {
+				return err
+			}
+			o.Tools = []string{"salt", "salt-api", "salt-call", "salt-cp", "salt-key", "salt-master", "salt-minion", "salt-proxy", "salt-run"}
+			for i, chosen := range []bool{master, minion, api} {
+				if chosen {
+					o.Daemons = append(o.Daemons, []string{"master", "minion", "api"}[i])
+				}
+			}
+			return install.Run(o, os.Stdout)
+		}),
+	}
+}
+
+func withoutArguments(run func(context.Context) error) func(context.Context, []string) error {
+	return func(ctx context.Context, args []string) error {
+		if len(args) > 0 {
+			return usagef("it takes no arguments, but got '%s'; to reach a minion of this name, use -L", args[0])
+		}
+		return run(ctx)
+	}
+}

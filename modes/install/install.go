@@ -1,0 +1,106 @@
+// Package install puts what belongs beside the binary in place: the tools' names,
+// shell completion, and for a daemon its systemd unit and a starting config.
+// It never overwrites or removes anything, so running it again is harmless.
+package install
+
+import (
+	_ "embed" // for the completion scripts
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"salt/state/store"
+)
+
+// Options say what to install, and where.
+type Options struct {
+	// Program is the binary's path, and Tools the names that it answers to.
+	Program string
+	Tools   []string
+	// Root is put before every path that is written, for building a package.
+	Root      string
+	ConfigDir string
+	UnitDir   string
+	Daemons   []string
+}
+
+var (
+	//go:embed completion.bash
+	bashCompletion string
+	//go:embed completion.zsh
+	zshCompletion string
+	//go:embed completion.fish
+	fishCompletion string
+)
+
+// unit leaves alone, by KillMode, the services that a job started; the daemon ends its jobs itself.
+const unit = `[Unit]
+Description=Salt %[1]s
+After=network.target
+
+[Service]
+ExecStart=%[2]q %[1]s -c %[3]q
+%[4]sRestart=on-failure
+RestartSec=2
+KillMode=process
+LimitNOFILE=1048576
+
+[Install]
+WantedBy=multi-user.target
+`
+
+func startingConfig(daemon string) string {
+	if daemon == "minion" {
+		return "# The master's name or address.\nmaster: salt\n\n# From \"salt-key -f master.pub\" on the master, to refuse an impostor on first contact.\n# master_finger: 'ab:cd:…'\n"
+	}
+	return "# Minions connect to this port. Accept each with \"salt-key -a ID\".\nret_port: 4506\n\n" +
+		"file_roots:\n  base: [/srv/salt]\npillar_roots:\n  base: [/srv/pillar]\n"
+}
+
+// Run installs, and says on out what it made and what it left.
+func Run(o Options, out io.Writer) (err error) {
+	place := func(path string, create func(at string) error) {
+		at := filepath.Join(o.Root, path)
+		if _, missing := os.Lstat(at); !errors.Is(missing, fs.ErrNotExist) && missing != nil {
+			err = errors.Join(err, missing)
+		} else if missing == nil {
+			fmt.Fprintln(out, "kept   ", at)
+		} else if failure := errors.Join(os.MkdirAll(filepath.Dir(at), 0o755), create(at)); failure != nil {
+			err = errors.Join(err, fmt.Errorf("cannot create %s: %w", at, failure))
+		} else {
+			fmt.Fprintln(out, "created", at)
+		}
+	}
+	write := func(path, text string) {
+		place(path, func(at string) error { return store.WriteFile(at, []byte(text), 0o644) })
+	}
+	bin, name := filepath.Split(o.Program)
+	for _, tool := range o.Tools {
+		if tool != name {
+			place(bin+tool, func(at string) error { return os.Symlink(name, at) })
+		}
+	}
+	// Only a binary in PREFIX/bin has a PREFIX/share that shells look in.
+	if prefix, ok := strings.CutSuffix(bin, "/bin/"); ok {
+		for _, tool := range []string{"salt", "salt-call", "salt-cp", "salt-key", "salt-run"} {
+			write(prefix+"/share/bash-completion/completions/"+tool, bashCompletion)
+			write(prefix+"/share/fish/vendor_completions.d/"+tool+".fish", strings.ReplaceAll(fishCompletion, "TOOL", tool))
+		}
+		write(prefix+"/share/zsh/site-functions/_salt", zshCompletion)
+	}
+	for _, daemon := range o.Daemons {
+		reload := map[string]string{"minion": "ExecReload=/bin/kill -USR2 $MAINPID\n"}[daemon]
+		write(filepath.Join(o.UnitDir, "salt-"+daemon+".service"), fmt.Sprintf(unit, daemon, o.Program, o.ConfigDir, reload))
+		if daemon != "api" {
+			write(filepath.Join(o.ConfigDir, daemon), startingConfig(daemon))
+		}
+	}
+	for i := 0; i < len(o.Daemons) && err == nil && o.Root == ""; i++ {
+		fmt.Fprintf(out, "To start the %s: systemctl daemon-reload && systemctl enable --now salt-%[1]s\n", o.Daemons[i])
+	}
+	return err
+}
