@@ -22,6 +22,9 @@ type service interface {
 	Run(context.Context) error
 }
 
+// claimer takes a daemon's resources, once the process is the config's user.
+type claimer func(context.Context) (service, error)
+
 // launcher starts any of the daemons.
 type launcher struct {
 	*configFlags
@@ -31,8 +34,8 @@ type launcher struct {
 
 func newLauncher() *launcher { return &launcher{configFlags: newConfigFlags()} }
 
-// command makes a daemon's command line. load reads its config; the function that it returns claims its resources.
-func (l *launcher) command(load func() (*config.Common, func() (service, error), error), extra ...cli.Flag) command {
+// command makes a daemon's command line. load reads its config.
+func (l *launcher) command(load func() (*config.Common, claimer, error), extra ...cli.Flag) command {
 	flags := append(l.flags(),
 		toggle(&l.detach, "daemon d", "run in the background"),
 		text(&l.pidFile, "pid-file", "write the process id to `FILE`"),
@@ -49,7 +52,7 @@ func (l *launcher) command(load func() (*config.Common, func() (service, error),
 				return err
 			}
 		}
-		s, pidFile, err := l.start(load)
+		s, pidFile, err := l.start(ctx, load)
 		if err != nil {
 			started(err)
 			return err
@@ -60,7 +63,7 @@ func (l *launcher) command(load func() (*config.Common, func() (service, error),
 	}}
 }
 
-func (l *launcher) start(load func() (*config.Common, func() (service, error), error)) (service, daemon.PIDFile, error) {
+func (l *launcher) start(ctx context.Context, load func() (*config.Common, claimer, error)) (service, daemon.PIDFile, error) {
 	settings, claim, err := load()
 	if err != nil {
 		return nil, daemon.PIDFile{}, err
@@ -77,32 +80,45 @@ func (l *launcher) start(load func() (*config.Common, func() (service, error), e
 	if err := daemon.Become(settings); err != nil {
 		return nil, pidFile, err
 	}
-	s, err := claim()
+	s, err := claim(ctx)
 	return s, pidFile, err
 }
 
 func masterCommand() command {
 	l := newLauncher()
-	return l.command(func() (*config.Common, func() (service, error), error) {
+	var importing bool
+	c := l.command(func() (*config.Common, claimer, error) {
 		settings, err := l.Master()
-		return &settings.Common, func() (service, error) {
-			return master.New(settings, master.Options{Console: os.Stderr, Idler: daemon.NewIdler()})
+		return &settings.Common, func(ctx context.Context) (service, error) {
+			return master.New(ctx, settings, master.Options{Console: os.Stderr, Idler: daemon.NewIdler()})
 		}, err
-	})
+	}, toggle(&importing, "import-store", "copy the embedded store into the database of cluster_postgres, and exit"))
+	serve := c.run
+	c.run = func(ctx context.Context, args []string) error {
+		if !importing {
+			return serve(ctx, args)
+		}
+		settings, err := l.Master()
+		if err != nil {
+			return err
+		}
+		return master.ImportStore(ctx, settings, os.Stdout)
+	}
+	return c
 }
 
 func apiCommand() command {
 	l := newLauncher()
-	return l.command(func() (*config.Common, func() (service, error), error) {
+	return l.command(func() (*config.Common, claimer, error) {
 		settings, err := l.API()
-		return &settings.Common, func() (service, error) { return api.New(settings, os.Stderr) }, err
+		return &settings.Common, func(context.Context) (service, error) { return api.New(settings, os.Stderr) }, err
 	})
 }
 
 func proxyCommand() command {
 	l := newLauncher()
 	var id string
-	return l.command(func() (*config.Common, func() (service, error), error) {
+	return l.command(func() (*config.Common, claimer, error) {
 		if id == "" {
 			return nil, nil, usagef("name the proxy minion with --proxyid")
 		}
@@ -114,18 +130,18 @@ func proxyCommand() command {
 		// The folders of every proxy in this process lie in these.
 		shared := settings.Common
 		shared.PKIDir, shared.CacheDir, shared.SockDir = filepath.Dir(shared.PKIDir), filepath.Dir(shared.CacheDir), filepath.Dir(shared.SockDir)
-		return &shared, func() (service, error) { return process, nil }, nil
+		return &shared, func(context.Context) (service, error) { return process, nil }, nil
 	}, text(&id, "proxyid", "be the proxy minion `ID`"))
 }
 
 func minionCommand() command {
 	l := newLauncher()
-	return l.command(func() (*config.Common, func() (service, error), error) {
+	return l.command(func() (*config.Common, claimer, error) {
 		settings, err := l.Minion()
 		if err != nil {
 			return nil, nil, err
 		}
-		return &settings.Common, func() (service, error) {
+		return &settings.Common, func(context.Context) (service, error) {
 			// The path is taken now: once an upgrade has replaced the file, the system no longer knows it.
 			program, err := os.Executable()
 			if err != nil {

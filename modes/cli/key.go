@@ -118,7 +118,7 @@ func (c *saltKey) wheel(ctx context.Context, name string, match value.Value, kwa
 	last, err := c.master.Run(ctx, wire.MasterCall{Call: call, Wheel: true}, nil)
 	if errors.Is(err, link.ErrNotListening) && c.master.Requester.Credentials == nil {
 		if c.offline == nil {
-			if c.offline, err = master.OpenOffline(c.settings); err != nil {
+			if c.offline, err = master.OpenOffline(ctx, c.settings); err != nil {
 				return nil, err
 			}
 		}

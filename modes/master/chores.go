@@ -35,10 +35,10 @@ func (s *Server) maintain(ctx context.Context) {
 		accepted, err := s.Store.KeyIDs(ctx, wire.Accepted)
 		for _, id := range linked {
 			if _, found := slices.BinarySearch(accepted, id); !found && err == nil {
-				s.revoke(ctx, id)
+				s.fleet.Disconnect(id)
 			}
 		}
-		if time.Since(pruned) < s.Config.LoopInterval-interval/2 {
+		if time.Since(pruned) < s.Config.LoopInterval-interval/2 || !s.member.Leads() {
 			return
 		}
 		pruned = time.Now()
@@ -65,6 +65,9 @@ func (s *Server) announcePresence(ctx context.Context) {
 		}
 		arrived, lost := only(now, last), only(last, now)
 		last = now
+		if !s.member.Leads() {
+			return
+		}
 		changed := len(arrived)+len(lost) > 0
 		if changed {
 			s.Bus.Publish("salt/presence/change", value.NewDict("new", value.Strings(arrived), "lost", value.Strings(lost)))

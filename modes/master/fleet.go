@@ -17,21 +17,16 @@ type peer struct {
 	*link.Link
 	id      wire.MinionID
 	address string
+	session int64        // when it began, in nanoseconds
 	outbox  *link.Outbox // set once a daemon has reported
 	events  throttle
 }
 
-// presenceWatcher is told, in order, as minions come and go.
-type presenceWatcher interface {
-	Arrived(id wire.MinionID, known []wire.JID)
-	Left(id wire.MinionID)
-}
-
 // fleet is the connections of this master.
 type fleet struct {
-	bus     *events.Bus
-	watcher presenceWatcher
-	// ordering is held while the watcher is told, which may wait on work that needs mu.
+	bus    *events.Bus
+	member membership
+	// ordering is held while the member is told who came or went, which may wait on work that needs mu.
 	ordering sync.Mutex
 
 	mu      sync.RWMutex
@@ -63,10 +58,32 @@ func (f *fleet) arrive(p *peer, known []wire.JID) {
 	f.daemons[p.id] = p
 	f.mu.Unlock()
 	if old != nil {
-		go old.Close()
-		f.bus.Publish("salt/minion/"+string(p.id)+"/replaced", value.NewDict("id", string(p.id), "old_address", old.address, "new_address", p.address))
+		f.replace(old, p.address)
 	}
-	f.watcher.Arrived(p.id, known)
+	f.member.Arrived(p.id, p.session, p.address, known)
+}
+
+func (f *fleet) replace(old *peer, newAddress string) {
+	go old.Close()
+	f.bus.Publish("salt/minion/"+string(old.id)+"/replaced", value.NewDict("id", string(old.id), "old_address", old.address, "new_address", newAddress))
+}
+
+// Yield implements cluster.Local.
+func (f *fleet) Yield(id wire.MinionID, session int64, address string) {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	if p := f.daemons[id]; p != nil && p.session < session {
+		f.replace(p, address)
+	}
+}
+
+// Deliver implements cluster.Local.
+func (f *fleet) Deliver(frame wire.Frame, id wire.MinionID, session int64) {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	if p := f.daemons[id]; p != nil && p.session == session {
+		p.outbox.Post(frame)
+	}
 }
 
 func (f *fleet) remove(p *peer) {
@@ -82,12 +99,12 @@ func (f *fleet) remove(p *peer) {
 	}
 	f.mu.Unlock()
 	if wasDaemon {
-		f.watcher.Left(p.id)
+		f.member.Left(p.id)
 	}
 }
 
-// disconnect closes every connection of id.
-func (f *fleet) disconnect(id wire.MinionID) {
+// Disconnect closes every connection of id.
+func (f *fleet) Disconnect(id wire.MinionID) {
 	f.mu.RLock()
 	var peers []*peer
 	for p := range f.links[id] {

@@ -20,7 +20,6 @@ import (
 	"salt/modes/master/access"
 	"salt/modes/master/dispatch"
 	"salt/modes/master/events"
-	"salt/modes/master/jobs"
 	"salt/modes/master/keys"
 	"salt/modes/master/orchestrate"
 	"salt/modes/master/reactor"
@@ -54,6 +53,7 @@ type Server struct {
 	welcome  wire.Welcome
 	ring     *keys.Ring
 	fleet    *fleet
+	member   membership
 	reactor  *reactor.Reactor
 	metrics  *meters
 	pillars  pillars
@@ -65,8 +65,8 @@ type Server struct {
 }
 
 // New claims the master's folders, opens its store and starts to listen. Nobody is answered until Run.
-func New(settings *config.Master, options Options) (*Server, error) {
-	s, err := newServer(settings, options)
+func New(ctx context.Context, settings *config.Master, options Options) (*Server, error) {
+	s, err := newServer(ctx, settings, options, true)
 	if err != nil {
 		return nil, err
 	}
@@ -80,7 +80,7 @@ func New(settings *config.Master, options Options) (*Server, error) {
 	return s, nil
 }
 
-func newServer(settings *config.Master, options Options) (_ *Server, err error) {
+func newServer(ctx context.Context, settings *config.Master, options Options, waitForStore bool) (_ *Server, err error) {
 	s := &Server{Dispatcher: &dispatch.Dispatcher{Config: settings, Secrets: &secret.Masker{}}, idler: options.Idler}
 	defer func() {
 		if err != nil {
@@ -91,7 +91,7 @@ func newServer(settings *config.Master, options Options) (_ *Server, err error) 
 	if s.log, err = logging.New(&settings.Common, options.Console, s.Secrets); err != nil {
 		return nil, err
 	}
-	if err := s.openStore(); err != nil {
+	if err := s.openStore(ctx, waitForStore); err != nil {
 		return nil, err
 	}
 	return s, s.assemble()
@@ -103,7 +103,7 @@ func (s *Server) close() {
 	}
 }
 
-func (s *Server) openStore() error {
+func (s *Server) openStore(ctx context.Context, wait bool) error {
 	release, err := daemon.Claim(&s.Config.Common, "master")
 	if err != nil {
 		return err
@@ -113,7 +113,12 @@ func (s *Server) openStore() error {
 	if s.identity, err = pki.Load(keyDir, "master"); err != nil {
 		return err
 	}
-	if s.Store, err = storage.OpenEmbedded(s.Config.CacheDir, keyDir, s.log); err != nil {
+	if s.Config.Postgres != "" {
+		s.Store, err = s.openShared(ctx, wait)
+	} else {
+		s.Store, err = storage.OpenEmbedded(s.Config.CacheDir, keyDir, s.log)
+	}
+	if err != nil {
 		return err
 	}
 	s.closers = append(s.closers, func() { s.Store.Close() })
@@ -125,13 +130,10 @@ func (s *Server) assemble() (err error) {
 	s.Bus = events.NewBus(s.Secrets, s.log)
 	s.Roster = &roster.Roster{Store: s.Store, Nodegroups: settings.Nodegroups, HashKey: s.identity.Derive("pillar snapshot")}
 	s.fleet = newFleet(s.Bus)
-	s.Present = s.fleet.present
 	s.metrics = newMeters(s)
-	s.Jobs = jobs.New(jobs.Options{
-		Store: s.Store, Fleet: s.fleet, Bus: s.Bus, Log: s.log, Secrets: s.Secrets,
-		SealKey: s.identity.Derive("job arguments"), Ended: s.metrics.ended,
-	})
-	s.fleet.watcher = s.Jobs
+	if err := s.coordinate(); err != nil {
+		return err
+	}
 	s.ring = &keys.Ring{Config: settings, Own: s.identity.Public(), Store: s.Store, Bus: s.Bus, Log: s.log, Revoked: s.revoke}
 	s.Wheel = function.NewRegistry(append(runners.Wheel(s.Dispatcher), s.ring.Wheel())...)
 	if s.Access, err = access.New(settings.Opts, s.Store, s.Roster.Filter); err != nil {
@@ -171,7 +173,7 @@ func (s *Server) buildHost() (err error) {
 func (s *Server) loadModules() {
 	s.functions.Store(function.NewRegistry(append(modules.All(), orchestrate.Modules(s.Dispatcher)...)...))
 	s.runners.Store(function.NewRegistry(slices.Concat(
-		runners.Modules(s.Dispatcher), []function.Module{orchestrate.Runners(), s.reactor.Runners(), s.pillars.runners()},
+		runners.Modules(s.Dispatcher), []function.Module{orchestrate.Runners(), s.reactor.Runners(), s.pillars.runners(), s.clusterRunners()},
 	)...))
 }
 
@@ -201,15 +203,13 @@ func (s *Server) Address() net.Addr { return s.port.Addr() }
 func (s *Server) Run(ctx context.Context) error {
 	defer s.close()
 	s.Lifetime = ctx
-	open, err := s.Store.Open(ctx)
-	if err != nil {
+	if err := s.member.Join(ctx); err != nil {
 		return err
 	}
-	s.Jobs.Recover(open, true)
-	// The coordinator stops last, to store how the runners ended.
-	driving, stopDriving := context.WithCancel(context.WithoutCancel(ctx))
-	var driver, tasks sync.WaitGroup
-	driver.Go(func() { s.Jobs.Run(driving) })
+	// The coordinator outlasts the rest, to store how the runners ended, and the lease outlasts the coordinator.
+	defer untilReturn(ctx, s.member.Run)()
+	defer untilReturn(ctx, s.Jobs.Run)()
+	var tasks sync.WaitGroup
 
 	// Listeners are attached before the doors open, so that they miss no event.
 	for _, task := range []func(context.Context){
@@ -220,14 +220,24 @@ func (s *Server) Run(ctx context.Context) error {
 	s.log.Info("the master is running", "address", s.Address(), "fingerprint", s.identity.Public().Fingerprint())
 	tasks.Wait()
 	s.Background.Wait()
-	stopDriving()
-	driver.Wait()
 	return nil
+}
+
+// untilReturn starts work, which goes on past the end of ctx until stop ends it and waits.
+func untilReturn(ctx context.Context, work func(context.Context)) (stop func()) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	var running sync.WaitGroup
+	running.Go(func() { work(ctx) })
+	return func() {
+		cancel()
+		running.Wait()
+	}
 }
 
 // revoke cuts off a minion whose key is no longer accepted.
 func (s *Server) revoke(ctx context.Context, id wire.MinionID) {
-	s.fleet.disconnect(id)
+	s.fleet.Disconnect(id)
+	s.member.Revoke(id)
 	if err := s.Roster.Forget(ctx, id); err != nil {
 		s.log.Error("cannot delete a minion's data", "id", id, "error", err)
 	}

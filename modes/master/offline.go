@@ -21,7 +21,7 @@ import (
 type Offline struct{ server *Server }
 
 // OpenOffline first makes the process the user that the master's folders belong to.
-func OpenOffline(settings *config.Master) (*Offline, error) {
+func OpenOffline(ctx context.Context, settings *config.Master) (*Offline, error) {
 	if info, err := os.Stat(settings.PKIDir); err == nil && os.Geteuid() == 0 {
 		if uid, _ := store.Owner(info); uid != 0 {
 			settings.User = strconv.Itoa(uid)
@@ -35,7 +35,7 @@ func OpenOffline(settings *config.Master) (*Offline, error) {
 	if err := daemon.Become(&settings.Common); err != nil {
 		return nil, err
 	}
-	s, err := newServer(settings, Options{Console: io.Discard})
+	s, err := newServer(ctx, settings, Options{Console: io.Discard}, false)
 	if err != nil {
 		return nil, err
 	}

@@ -68,7 +68,7 @@ func (d *minionDoor) handshake(ctx context.Context, conn net.Conn) (*peer, wire.
 		d.log.Debug("turned a connection away", "address", address, "error", err)
 		return nil, ""
 	}
-	p := &peer{Link: l, id: hello.ID, address: address}
+	p := &peer{Link: l, id: hello.ID, address: address, session: time.Now().UnixNano()}
 	// The key is checked again now that a deletion would find this connection.
 	room := d.fleet.add(p)
 	if record, err := d.ring.Lookup(ctx, p.id); !room || err != nil || record.Standing != wire.Accepted || record.Key != l.Peer {

@@ -13,6 +13,9 @@ import (
 // keepSchedule runs the runners that the config's schedule names, until ctx ends.
 func (s *Server) keepSchedule(ctx context.Context) {
 	schedule.New(s.Host, func(scheduled schedule.Job) <-chan struct{} {
+		if !s.member.Leads() {
+			return nil
+		}
 		done := make(chan struct{})
 		s.Background.Go(func() {
 			defer close(done)

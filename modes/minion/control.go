@@ -19,10 +19,16 @@ func (d *Daemon) serve(ctx context.Context, s *session) {
 	defer context.AfterFunc(ctx, s.Close)()
 	ctx, cancel := context.WithCancel(context.WithValue(ctx, preferredMaster{}, s.master))
 	defer cancel()
-	stream, err := s.Open(ctx)
-	if err != nil {
+	// Masters of one cluster are one master, so a link to a second only stands by.
+	turn, _ := d.turns.LoadOrStore(s.master, make(chan struct{}, 1))
+	select {
+	case turn.(chan struct{}) <- struct{}{}:
+		defer func() { <-turn.(chan struct{}) }()
+	case <-s.Done():
 		return
 	}
+	var err error
+	stream := s.control
 	// The pillar comes first, so that -I finds this minion as soon as it is present. A master
 	// that masks secrets learns them from it, and may have restarted since it last did.
 	if d.pillar.held.Load() == nil || d.secrets.Active() {

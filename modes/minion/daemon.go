@@ -40,6 +40,7 @@ type Daemon struct {
 
 	automation automation
 
+	turns     sync.Map // by master, the channel that the session in use has filled
 	met       sync.Map // the masters that have been told of our start
 	startUp   func()   // does its work once, at the first connection
 	restartAt chan struct{}

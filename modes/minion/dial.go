@@ -93,7 +93,13 @@ func (d *dialer) dial(ctx context.Context, address string) (*session, error) {
 		return nil, fmt.Errorf("the master gave the malformed name %.70q", name)
 	}
 	d.secrets.Watch(welcome.SecretKeys)
-	return &session{Link: l, address: address, master: welcome.Master, settings: welcome.Settings.Dict()}, nil
+	s := &session{Link: l, address: address, master: welcome.Master, settings: welcome.Settings.Dict()}
+	if d.role == wire.RoleDaemon {
+		if s.control, err = l.Open(ctx); err != nil {
+			l.Close()
+		}
+	}
+	return s, err
 }
 
 // trust checks the master's key against master_finger and the pinned key, and pins the first that it meets.

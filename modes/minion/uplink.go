@@ -23,6 +23,7 @@ type session struct {
 	address  string
 	master   string
 	settings *value.Dict
+	control  net.Conn // a daemon's first stream
 }
 
 func (s *session) live() bool {

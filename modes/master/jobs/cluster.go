@@ -12,7 +12,7 @@ type Cluster interface {
 	// Claim makes this master the job's driver until it commits a State that is not
 	// open. It fails with an *ElsewhereError while another master drives the job.
 	Claim(ctx context.Context, jid wire.JID) error
-	// Forward has another master's Coordinator Obey an order. It does not wait.
+	// Forward has another master's Coordinator Obey an order; with no master named, every other's. It does not wait.
 	Forward(master string, order Order)
 }
 
@@ -33,7 +33,7 @@ type Order struct {
 // Obey carries out an order that another master forwarded.
 func (c *Coordinator) Obey(order Order) {
 	if order.Progress != nil {
-		c.Progress(*order.Progress)
+		c.relayProgress(*order.Progress)
 		return
 	}
 	c.enqueue(func() { c.obey(order, func(bool, error) {}) })
@@ -66,8 +66,8 @@ func (c *Coordinator) obey(order Order, reply func(bool, error)) {
 }
 
 // Resign lets go of every job and of all that is not yet stored, for a master that has lost its place in the cluster.
-func (c *Coordinator) Resign() {
-	c.enqueue(func() {
+func (c *Coordinator) Resign(ctx context.Context) error {
+	_, err := ask(ctx, c, func(reply func(struct{}, error)) {
 		for _, j := range c.jobs {
 			c.drop(j)
 			if j.submitted != nil {
@@ -75,5 +75,7 @@ func (c *Coordinator) Resign() {
 			}
 		}
 		c.changes, c.effects, c.touched = nil, nil, nil
+		reply(struct{}{}, nil)
 	})
+	return err
 }

@@ -53,6 +53,7 @@ type Coordinator struct {
 	ctx     context.Context
 	jobs    map[wire.JID]*job
 	present map[wire.MinionID]bool
+	damaged map[wire.JID]bool
 	touched []*job
 	changes []storage.Change
 	effects []effect
@@ -77,7 +78,7 @@ var errStopped = errors.New("the master is stopping")
 func New(options Options) *Coordinator {
 	return &Coordinator{
 		Options: options, inbox: make(chan func(), groupLimit), stopped: make(chan struct{}),
-		ctx: context.Background(), jobs: map[wire.JID]*job{}, present: map[wire.MinionID]bool{},
+		ctx: context.Background(), jobs: map[wire.JID]*job{}, present: map[wire.MinionID]bool{}, damaged: map[wire.JID]bool{},
 	}
 }
 
@@ -214,16 +215,20 @@ func (c *Coordinator) drop(j *job) {
 	j.feed.abandon()
 }
 
-// Recover takes up stored jobs that are open. After this master's own restart, a synchronous client is expected back.
-func (c *Coordinator) Recover(jids []wire.JID, expectClients bool) {
+// Recover takes up stored jobs that are open. A master that stands alone expects a synchronous client back; in a cluster, that client's master is gone.
+func (c *Coordinator) Recover(jids []wire.JID) {
 	c.enqueue(func() {
 		for _, jid := range jids {
-			j, err := c.load(jid)
-			if err != nil {
-				c.Log.Error("cannot carry on with a job", "jid", jid, "error", err)
+			if c.jobs[jid] != nil || c.damaged[jid] {
 				continue
 			}
-			c.recover(j, expectClients)
+			j, err := c.load(jid)
+			if err == nil && c.Cluster == nil {
+				c.recover(j, true)
+			} else if err != nil && c.Cluster == nil || errors.Is(err, storage.ErrDamaged) { // a cluster offers the job again
+				c.damaged[jid] = true
+				c.Log.Error("cannot carry on with a job", "jid", jid, "error", err)
+			}
 		}
 	})
 }
@@ -263,6 +268,9 @@ func (c *Coordinator) load(jid wire.JID) (*job, error) {
 	j, err := c.adopt(stored)
 	if err == nil {
 		j.feed.seed(stored)
+		if c.Cluster != nil && stored.State.Open {
+			c.recover(j, false) // a return may bring a job here before Recover does
+		}
 	}
 	return j, err
 }

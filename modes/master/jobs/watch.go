@@ -80,9 +80,15 @@ func (f *feed) abandon() { f.change(func() { f.abandoned = true }) }
 
 // Progress passes news of a state run to the job's watchers, dropping it for any that is behind.
 func (c *Coordinator) Progress(news wire.Progress) {
+	if !c.relayProgress(news) && c.Cluster != nil {
+		c.Cluster.Forward("", Order{JID: news.JID, Progress: &news})
+	}
+}
+
+func (c *Coordinator) relayProgress(news wire.Progress) (driven bool) {
 	found, driven := c.feeds.Load(news.JID)
 	if !driven {
-		return
+		return false
 	}
 	f := found.(*feed)
 	f.mu.Lock()
@@ -93,6 +99,7 @@ func (c *Coordinator) Progress(news wire.Progress) {
 		default:
 		}
 	}
+	return true
 }
 
 // Watch sends a job's targets, then all that has happened and happens to it, until it is settled.

@@ -127,10 +127,11 @@ func (r *Roster) compile(target wire.Target) (*match.Target, error) {
 // filter fails if any data that it needed could not be read: "not G@role:db" must not match for want of grains.
 func (r *Roster) filter(ctx context.Context, compiled *match.Target, target wire.Target, candidates []wire.MinionID) (matched []wire.MinionID, err error) {
 	guesses := sync.OnceValue(func() map[string]string { return r.guesses(target) })
+	get := r.reader(ctx, len(candidates))
 	for _, id := range candidates {
 		unknown := false
 		read := func(table storage.Table) *value.Dict {
-			data, failure := r.Store.Get(ctx, table, string(id))
+			data, failure := get(table, id)
 			err, unknown = errors.Join(err, failure), unknown || data == nil
 			if table == storage.Pillar && strings.Contains(string(data), "hashed-") {
 				return reveal(wire.Packed(data).Dict(), guesses())
@@ -150,6 +151,22 @@ func (r *Roster) filter(ctx context.Context, compiled *match.Target, target wire
 		}
 	}
 	return matched, nil
+}
+
+// reader returns how to read the records of n minions: for many, a whole table at once, since the store may be a network away.
+func (r *Roster) reader(ctx context.Context, n int) func(storage.Table, wire.MinionID) ([]byte, error) {
+	const few = 64
+	tables := map[storage.Table]map[wire.MinionID][]byte{}
+	return func(table storage.Table, id wire.MinionID) (data []byte, err error) {
+		if n <= few {
+			return r.Store.Get(ctx, table, string(id))
+		}
+		if tables[table] == nil {
+			tables[table] = make(map[wire.MinionID][]byte, n)
+			err = r.Store.Scan(ctx, table, func(key string, data []byte) { tables[table][wire.MinionID(key)] = slices.Clone(data) })
+		}
+		return tables[table][id], err
+	}
 }
 
 // guesses maps the hash of every value that target could be naming to that value, so a secret can still be matched exactly.

@@ -65,14 +65,8 @@ func summary(job wire.Job) *value.Dict {
 
 // results returns each answer as Salt's job cache gives it.
 func (m master) results(ctx context.Context, stored *storage.Job) (*value.Dict, error) {
-	var answered []wire.MinionID
-	for _, target := range stored.Targets {
-		if target.Status.Answered() {
-			answered = append(answered, target.Minion)
-		}
-	}
 	results := value.NewDict()
-	return results, m.Store.Returns(ctx, stored.Job.JID, answered, func(minion wire.MinionID, ret wire.Return) error {
+	return results, m.Store.Returns(ctx, stored.Job.JID, stored.Answered(), func(minion wire.MinionID, ret wire.Return) error {
 		returned := ret.Value.Value()
 		if stored.Origin == storage.Runner {
 			returned = invoke.Record(stored.Job, minion, ret, returned)

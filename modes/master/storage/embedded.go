@@ -35,6 +35,9 @@ type write struct {
 	done  chan error
 }
 
+// EmbeddedFile is the store's name in the master's cachedir.
+const EmbeddedFile = "master.db"
+
 const metaBucket = "meta"
 
 // OpenEmbedded opens or creates the store under cacheDir, with the keys in keyDir.
@@ -47,7 +50,7 @@ func OpenEmbedded(cacheDir, keyDir string, log *slog.Logger) (*Embedded, error) 
 	if err := store.OwnDir(e.largeDir, 0o700); err != nil {
 		return nil, err
 	}
-	path := filepath.Join(cacheDir, "master.db")
+	path := filepath.Join(cacheDir, EmbeddedFile)
 	err = guarded(func() (err error) {
 		if e.db, err = bbolt.Open(path, 0o600, &bbolt.Options{Timeout: time.Second, FreelistType: bbolt.FreelistMapType}); err != nil {
 			return err

@@ -77,6 +77,16 @@ type Job struct {
 	Targets []rollout.Target
 }
 
+// Answered lists the targets that have a return.
+func (j *Job) Answered() (minions []wire.MinionID) {
+	for _, target := range j.Targets {
+		if target.Status.Answered() {
+			minions = append(minions, target.Minion)
+		}
+	}
+	return minions
+}
+
 // Answer is one target's encoded wire.Return. Data is nil if PutLarge has stored it.
 type Answer struct {
 	Minion wire.MinionID
