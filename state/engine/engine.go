@@ -51,6 +51,7 @@ type run struct {
 	disabled []string           // globs of state functions
 	allLows  func() []*value.Dict
 	pauses   string
+	unpaused time.Time // when the run last found that it has no pauses
 
 	numbered, done, total int
 	report                Report
@@ -148,7 +149,7 @@ func (r *run) pass(ctx context.Context, plan *sls.Plan, listening bool) []*resul
 
 func (p *pass) start(ctx context.Context, i int) {
 	step := p.plan.Steps[i]
-	if !mayProceed(ctx, p.pauses, step.ID) {
+	if !p.mayProceed(ctx, step.ID) {
 		p.machine.halted = true
 		p.machine.end(i)
 		return
@@ -192,7 +193,7 @@ func (p *pass) task(i int, d decision) *task {
 	}
 	t.env.Registry = p.env.Registry
 	t.env.Step = &function.Step{
-		ID: step.ID, SLS: step.SLS, Position: step.Position(), Low: step.Low(), Run: p.allLows,
+		ID: step.ID, SLS: step.SLS, Position: declaredAt{step.Chunk}, Low: step.Low(), Run: p.allLows,
 		Requires: func() []*value.Dict {
 			return p.lows(step, func(r sls.Requisite) bool { return r.Kind == sls.Require && !r.Implied })
 		},
@@ -202,6 +203,10 @@ func (p *pass) task(i int, d decision) *task {
 	}
 	return t
 }
+
+type declaredAt struct{ chunk *sls.Chunk }
+
+func (d declaredAt) String() string { return d.chunk.Position().String() }
 
 func (p *pass) lows(step sls.Step, wanted func(sls.Requisite) bool) []*value.Dict {
 	var lows []*value.Dict

@@ -98,8 +98,14 @@ func readPause(path string) (p Pause, ok bool) {
 }
 
 // mayProceed waits out any pause before a state, and reports whether the run goes on.
-func mayProceed(ctx context.Context, dir, id string) bool {
-	if _, err := os.Lstat(dir); err != nil {
+func (r *run) mayProceed(ctx context.Context, id string) bool {
+	// Setting a pause takes longer than this, and looking costs as much as a state with nothing to do.
+	const trusted = 500 * time.Microsecond
+	dir := r.pauses
+	if time.Since(r.unpaused) < trusted {
+		return ctx.Err() == nil
+	} else if _, err := os.Lstat(dir); err != nil {
+		r.unpaused = time.Now()
 		return ctx.Err() == nil
 	}
 	for since := time.Now(); ; {

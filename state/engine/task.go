@@ -66,7 +66,7 @@ func (t *task) prepare() error {
 	}
 	var faults []string
 	if t.state, faults = Verify(t.env.Registry, called); faults != nil {
-		if at := t.env.Step.Position; at.File != "" {
+		if at := t.Position(); at.File != "" {
 			faults[0] += " (" + at.String() + ")"
 		}
 		return errors.New(strings.Join(faults, "\n") + "\n")

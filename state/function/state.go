@@ -6,7 +6,6 @@ import (
 	"reflect"
 
 	"salt/state/bind"
-	"salt/state/source"
 	"salt/state/value"
 )
 
@@ -107,9 +106,10 @@ func planner[A any](plan func(context.Context, *Env, A) (Plan, error)) Planner {
 
 // Step tells a state where it stands in a run. All of it is read-only.
 type Step struct {
-	ID       string
-	SLS      string
-	Position source.Position
+	ID  string
+	SLS string
+	// Position prints as the file:line that declared the state. It is worked out only then.
+	Position fmt.Stringer
 	// Low is the state's whole low chunk, global arguments included.
 	Low *value.Dict
 	// Requires returns the low chunks that the state's require requisites name.

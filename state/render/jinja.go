@@ -1,6 +1,7 @@
 package render
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -62,7 +63,8 @@ func (r *rendering) jinja() error {
 		Loader:         &loader{rendering: r, options: chosen.Options, main: variables, folder: variables.folder()},
 		AllowUndefined: r.AllowUndefined || r.Lenient,
 		Autoescape:     chosen.Autoescape,
-		TrackLines:     true,
+		// Lines are needed to place a fault in data, which a plain file has only if it loads or imports some.
+		TrackLines: r.isData || bytes.Contains(r.Text, []byte("load")) || bytes.Contains(r.Text, []byte("import")),
 	}.Render(filters.WithEnv(context.WithValue(r.ctx, nestingKey{}, nesting+1), r.env), template, variables)
 	if err != nil {
 		return templateFault(err)
