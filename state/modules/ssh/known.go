@@ -27,7 +27,7 @@ func (k hostKey) String() string { return k.hosts + " " + k.kind + " " + k.key }
 
 // parseHostKey returns nothing for a comment, and for @revoked and @cert-authority lines, which are never touched.
 func parseHostKey(line string) hostKey {
-	if f := strings.Fields(line); len(f) >= 3 && f[0][0] != '#' && f[0][0] != '@' && isBase64(f[2]) {
+	if f := strings.Fields(line); len(f) >= 3 && f[0][0] != '#' && f[0][0] != '@' {
 		return hostKey{f[0], f[1], f[2]}
 	}
 	return hostKey{}
@@ -179,7 +179,7 @@ func (a hostArgs) check() error {
 	switch {
 	case a.Key != "" && a.Enc == "":
 		return errors.New(`Required argument "enc" if using "key" argument.`)
-	case a.Key != "" && !isBase64(a.Key):
+	case len(strings.Fields(a.Key)) > 1:
 		return errInvalidKey
 	case a.digest("") == nil:
 		return fmt.Errorf("The fingerprint_hash_type %s is not supported.", a.HashType)
