@@ -56,7 +56,11 @@ func newAgent(settings *config.Minion, console io.Writer) (*agent, error) {
 	for _, warning := range settings.Warnings {
 		log.Error(warning)
 	}
-	a.grains = &grainSource{GrainSource: grains.New(settings.Opts, settings.Dir), agent: a}
+	facts := grains.New(settings.Opts, settings.Dir)
+	if err := facts.Fault(); err != nil {
+		log.Error(err.Error())
+	}
+	a.grains = &grainSource{GrainSource: facts, agent: a}
 	a.pillar = &pillarSource{agent: a}
 	a.host = &function.Host{
 		ID: string(settings.ID), CacheDir: settings.CacheDir, ConfDir: settings.Dir, Opts: settings.Opts,

@@ -222,13 +222,23 @@ func setFileState(ctx context.Context, env *function.Env, a struct {
 		return function.Plan{}, err
 	}
 	have := stored()
-	if !slices.ContainsFunc(linefile.Split(selections), func(line string) bool {
-		f := strings.Fields(line)
-		return len(f) > 0 && f[0][0] != '#' && (len(f) < 3 || !holds(have, answer{f[0], f[1], f[2], strings.Join(f[3:], " ")}))
-	}) {
+	changes := value.NewDict()
+	for i, line := range linefile.Split(strings.ReplaceAll(selections, "\\\n", "")) {
+		switch f := strings.Fields(line); {
+		case len(f) == 0 || f[0][0] == '#':
+		case len(f) < 3:
+			return function.Refused("%s, line %d: expected a package, a question, a type and an answer", a.Source, i+1), nil
+		case f[2] != "seen" && !holds(have, answer{f[0], f[1], f[2], strings.Join(f[3:], " ")}):
+			changes.Set(f[1], "set")
+		}
+	}
+	if changes.Len() == 0 {
 		return function.Unchanged("All specified answers are already set"), nil
 	}
 	return function.Pending("Debconf selections would have been set.", nil, func(ctx context.Context) (function.Outcome, error) {
-		return function.Done("Debconf selections were set.", nil), store(ctx, env, selections)
+		if err := store(ctx, env, selections); err != nil {
+			return function.Outcome{}, err
+		}
+		return function.Done("Debconf selections were set.", changes), nil
 	}), nil
 }
