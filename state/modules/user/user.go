@@ -206,6 +206,9 @@ func (a addArgs) create(ctx context.Context, env *function.Env) error {
 			a.GID = a.Name
 		}
 	}
+	if len(a.Groups) == 1 && a.GID != "" && groupID(a.Groups[0]) == groupID(a.GID) {
+		a.Groups = nil // as with Salt, the primary group alone does not list the user as a member
+	}
 	argv := []string{"useradd"}
 	for _, o := range [][2]string{
 		{"-u", a.UID}, {"-g", a.GID}, {"-G", strings.Join(a.Groups, ",")}, {"-d", a.Home}, {"-s", a.Shell}, {"-c", comment.String()},
