@@ -46,6 +46,7 @@ type checker struct {
 	roots, pillarRoots *value.Dict
 	custom             map[string]bool // the tree's own Python states
 	rendered           map[[2]string]*rendering
+	templates          map[[2]string]bool // those already checked, by saltenv and path
 	lacked             map[lack]bool
 }
 
@@ -56,7 +57,7 @@ func Run(ctx context.Context, request Request) (Report, error) {
 		return Report{}, err
 	}
 	defer os.RemoveAll(scratch)
-	c := &checker{Request: request, ctx: ctx, rendered: map[[2]string]*rendering{}, custom: map[string]bool{}, lacked: map[lack]bool{}}
+	c := &checker{Request: request, ctx: ctx, rendered: map[[2]string]*rendering{}, custom: map[string]bool{}, lacked: map[lack]bool{}, templates: map[[2]string]bool{}}
 	configs, err := c.readConfigs(scratch)
 	if err != nil {
 		return Report{}, err

@@ -38,6 +38,7 @@ func (c *checker) checkState(chunk *sls.Chunk) {
 	}
 	if !guessed {
 		c.checkSources(chunk)
+		c.checkTemplate(chunk)
 	}
 	if chunk.Module == "module" {
 		c.checkCalls(chunk)

@@ -93,6 +93,7 @@ func (c *checker) checkTree() error {
 			return err
 		}
 		for _, entry := range entries {
+			c.scanCalls(saltenv, entry)
 			if name, ok := c.stateFile(saltenv, entry); ok && c.ctx.Err() == nil {
 				units = append(units, c.compile(sls.Selection{Saltenv: saltenv, Names: []string{name}}))
 			}
@@ -269,10 +270,25 @@ func (c *checker) judge(u *unit, elsewhere index) {
 		// A line in a loop, or with "names", lacks the same thing many times.
 		if c.lacked[lack{f.Position, f.Missing}] = true; lacksState && elsewhere != nil && c.writtenSomewhere(f.Missing) {
 			c.found(note, u.saltenv, f.Position, "'%s' is declared only for other grains or pillar than these", f.Missing.Name)
+		} else if c.leftEmpty(f) {
+			c.found(note, u.saltenv, f.Position, "empty without pillar data (see --pillar-root): %s", f.Summary)
 		} else {
 			c.found(fault, u.saltenv, f.Position, "%s", f.Summary)
 		}
 	}
+}
+
+// leftEmpty reports a fault at an ID or an include whose body only a pillar would fill.
+func (c *checker) leftEmpty(f sls.Fault) bool {
+	for _, r := range c.rendered {
+		top, _ := r.file.Value.(*value.Dict)
+		for i := 0; r.starved && i < top.Len(); i++ {
+			if _, body := top.At(i); body == nil && r.file.Locate(top, i) == f.Position {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 type lack struct {
@@ -289,7 +305,7 @@ func (c *checker) writtenSomewhere(m sls.Missing) bool {
 		}
 		declared, _ := r.file.Value.(*value.Dict)
 		for line := range strings.Lines(string(text)) {
-			if strings.HasPrefix(line, m.Name+":") && !declared.Has(m.Name) {
+			if strings.HasPrefix(line, m.Name+":") && (declared.Dict(m.Name) == nil || r.starved && strings.Contains(string(text), " "+m.Kind+".")) {
 				return true
 			}
 		}

@@ -24,18 +24,42 @@ type rank struct {
 func (p *Plan) order(faults *Faults) {
 	own, pull := p.number()
 	sorted, unmet := p.sort(own, pull)
-	if len(sorted) < len(p.Steps) {
-		// Formulas whose files include each other were written for releases in which "sls:" meant that file's states alone.
-		for i, step := range p.Steps {
-			p.Steps[i].Requisites = slices.DeleteFunc(step.Requisites, func(r Requisite) bool { return r.loose })
+	for _, relax := range []func(){p.freeProbes, p.dropLoose} {
+		if len(sorted) < len(p.Steps) {
+			relax()
+			sorted, unmet = p.sort(own, pull)
 		}
-		sorted, unmet = p.sort(own, pull)
 	}
 	if len(sorted) < len(p.Steps) {
 		p.reportCycle(unmet, faults)
 		return
 	}
 	p.rearrange(sorted)
+}
+
+// freeProbes lets each probe go without the states that wait for its answer. The state's real turn still has them.
+func (p *Plan) freeProbes() {
+	for probe, step := range p.Steps {
+		if !step.Probe || len(step.Requisites) == 0 {
+			continue
+		}
+		dependants, waiting := p.Dependants(), make([]bool, len(p.Steps))
+		for next := []int{probe}; len(next) > 0; next = next[1:] {
+			for _, dependant := range dependants[next[0]] {
+				if !waiting[dependant] {
+					waiting[dependant], next = true, append(next, dependant)
+				}
+			}
+		}
+		p.Steps[probe].Requisites = slices.DeleteFunc(step.Requisites, func(r Requisite) bool { return waiting[r.Step] && r.Kind != Prereq })
+	}
+}
+
+// dropLoose serves formulas whose files include each other, written for releases in which "sls:" meant one file's states.
+func (p *Plan) dropLoose() {
+	for i, step := range p.Steps {
+		p.Steps[i].Requisites = slices.DeleteFunc(step.Requisites, func(r Requisite) bool { return r.loose })
+	}
 }
 
 // sort returns the steps that can be placed, and for each step how many of its requisites could not.
@@ -128,9 +152,10 @@ func resolveOrder(order value.Value, unordered int) (resolved value.Value, writt
 		}
 		return n, true
 	case string:
-		if n == "first" {
+		switch n {
+		case "first":
 			return 0, true
-		} else if n == "last" {
+		case "last":
 			return unordered + lastOrder, true
 		}
 	}

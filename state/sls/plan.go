@@ -119,7 +119,9 @@ func (l *linker) link() {
 			}
 		}
 	}
-	l.linkProbes()
+	for target, probe := range l.probes {
+		l.plan.Steps[probe].Requisites = slices.DeleteFunc(slices.Clone(l.plan.Steps[target].Requisites), func(r Requisite) bool { return r.Implied })
+	}
 }
 
 func (l *linker) linkArgument(step int, a *Argument, linked []*Argument) {
@@ -206,9 +208,10 @@ func (l *linker) hint(ref reference) string {
 	}
 	var candidates []string
 	for _, c := range l.chunks {
-		if ref.module == "sls" {
+		switch ref.module {
+		case "sls":
 			candidates = append(candidates, c.SLS)
-		} else if ref.module == anyModule || ref.module == c.Module {
+		case anyModule, c.Module:
 			candidates = append(candidates, c.ID, c.Name)
 		}
 	}
@@ -254,17 +257,6 @@ func (l *linker) probe(target int) int {
 		l.plan.Steps = append(l.plan.Steps, Step{Chunk: l.chunks[target], Probe: true})
 	}
 	return l.probes[target]
-}
-
-// linkProbes gives each probe its state's requisites, but for the states that wait on the probe.
-func (l *linker) linkProbes() {
-	for target, probe := range l.probes {
-		requisites, waiting := l.plan.Steps[target].Requisites, map[int]bool{}
-		for _, r := range requisites {
-			waiting[r.Step] = waiting[r.Step] || r.Implied
-		}
-		l.plan.Steps[probe].Requisites = slices.DeleteFunc(slices.Clone(requisites), func(r Requisite) bool { return waiting[r.Step] })
-	}
 }
 
 // Only cuts the plan down to the states with one ID and all that they depend on.

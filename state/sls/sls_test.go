@@ -31,10 +31,6 @@ func TestEveryRequisiteIsHonoured(t *testing.T) {
 		for _, key := range rapid.SliceOfDistinct(rapid.SampledFrom(strings.Fields("require watch_any onfail onchanges require_in watch_in prereq prereq_in")), rapid.ID).Draw(t, "kinds") {
 			i := rapid.IntRange(0, len(ids)-2).Draw(t, "first")
 			first, second := ids[i], ids[rapid.IntRange(i+1, len(ids)-1).Draw(t, "second")]
-			// What a prereq's target waits for must also come before the prereq, so keep the two adjacent.
-			if strings.HasPrefix(key, "prereq") {
-				second = ids[i+1]
-			}
 			writer, named := second, first
 			if strings.HasSuffix(key, "_in") != strings.HasPrefix(key, "prereq") {
 				writer, named = first, second
