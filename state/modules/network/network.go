@@ -135,9 +135,8 @@ func addresses(family func(netip.Addr) bool) func(context.Context, *function.Env
 			return nil, fmt.Errorf("type must be public or private, not '%s'", a.Type)
 		}
 		all, err := netinfo.Interfaces()
-		loopback := a.Loopback || slices.Contains(a.Interfaces, "lo")
 		return netinfo.Sorted(all, func(i netinfo.Interface, ip netip.Addr) bool {
-			return family(ip) && chosen(a.Interfaces, i.Name) && (loopback || !ip.IsLoopback()) &&
+			return family(ip) && chosen(a.Interfaces, i.Name) && (a.Loopback || !ip.IsLoopback()) &&
 				(a.CIDR == "" || within.Contains(ip)) && (a.Type == "" || isPrivate(ip) == (a.Type == "private"))
 		}), err
 	}
