@@ -24,7 +24,6 @@ import (
 	"salt/modes/master/orchestrate"
 	"salt/modes/master/reactor"
 	"salt/modes/master/roster"
-	"salt/modes/master/runners"
 	"salt/modes/master/storage"
 	"salt/state/function"
 	"salt/state/gitfs"
@@ -137,7 +136,7 @@ func (s *Server) assemble() (err error) {
 		return err
 	}
 	s.ring = &keys.Ring{Config: settings, Own: s.identity.Public(), Store: s.Store, Bus: s.Bus, Log: s.log, Revoked: s.revoke}
-	s.Wheel = function.NewRegistry(append(runners.Wheel(s.Dispatcher), s.ring.Wheel())...)
+	s.Wheel = function.NewRegistry(s.wheelModules()...)
 	if s.Access, err = access.New(settings.Opts, s.Store, s.Roster.Filter); err != nil {
 		return err
 	}
@@ -175,9 +174,7 @@ func (s *Server) buildHost() (err error) {
 // loadModules swaps in new registries; whatever is running keeps those that it began with.
 func (s *Server) loadModules() {
 	s.functions.Store(function.NewRegistry(append(modules.All(), orchestrate.Modules(s.Dispatcher)...)...))
-	s.runners.Store(function.NewRegistry(slices.Concat(
-		runners.Modules(s.Dispatcher), []function.Module{orchestrate.Runners(), s.reactor.Runners(), s.pillars.runners(), s.clusterRunners()},
-	)...))
+	s.runners.Store(function.NewRegistry(s.runnerModules()...))
 }
 
 func (s *Server) listen() (err error) {
@@ -199,9 +196,6 @@ func (s *Server) listen() (err error) {
 	return nil
 }
 
-// Address is where minions connect.
-func (s *Server) Address() net.Addr { return s.port.Addr() }
-
 // Run serves until ctx ends. It returns once everything that it started has ended and the store is closed.
 func (s *Server) Run(ctx context.Context) error {
 	defer s.close()
@@ -220,7 +214,7 @@ func (s *Server) Run(ctx context.Context) error {
 	} {
 		tasks.Go(func() { task(ctx) })
 	}
-	s.log.Info("the master is running", "address", s.Address(), "fingerprint", s.identity.Public().Fingerprint())
+	s.log.Info("the master is running", "address", s.port.Addr(), "fingerprint", s.identity.Public().Fingerprint())
 	tasks.Wait()
 	s.Background.Wait()
 	return nil

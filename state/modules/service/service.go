@@ -20,6 +20,7 @@ import (
 
 // supervisor is an init system.
 type supervisor interface {
+	job() *function.Env
 	exists(ctx context.Context, name string) (bool, error)
 	active(ctx context.Context, name string) (bool, error)
 	boot(ctx context.Context, name string) (bootSetting, error)
@@ -101,6 +102,11 @@ type systemdOptions struct {
 }
 
 func (o systemdOptions) command(ctx context.Context, s supervisor, verb, name string) error {
+	// The supervisor would stop the very job that asks.
+	if restart := s.job().Restart; restart != nil && verb == "restart" && strings.TrimSuffix(name, ".service") == "salt-minion" {
+		restart()
+		return nil
+	}
 	if d, ok := s.(systemd); ok {
 		for _, runtime := range o.masksToLift(name) {
 			if err := d.setMask(ctx, name, false, runtime); err != nil {

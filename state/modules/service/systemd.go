@@ -189,3 +189,5 @@ func (d systemd) list(ctx context.Context, filter listFilter) ([]string, error) 
 	}
 	return names, err
 }
+
+func (d systemd) job() *function.Env { return d.env }

@@ -87,3 +87,5 @@ func (v sysV) list(ctx context.Context, filter listFilter) (names []string, _ er
 	}
 	return names, err
 }
+
+func (v sysV) job() *function.Env { return v.env }

@@ -1,0 +1,24 @@
+package master
+
+import (
+	"salt/modes/master/orchestrate"
+	"salt/modes/master/runners"
+	"salt/state/function"
+)
+
+func (s *Server) runnerModules() []function.Module {
+	return append(runners.Modules(s.Dispatcher), orchestrate.Runners(), s.reactor.Runners(), s.pillars.runners(), s.clusterRunners())
+}
+
+func (s *Server) wheelModules() []function.Module {
+	return append(runners.Wheel(s.Dispatcher), s.ring.Wheel())
+}
+
+// Declared is the modules that only a master has.
+type Declared struct{ Runners, Wheel, Orchestration []function.Module }
+
+// Declarations returns them for their names and documentation alone.
+func Declarations() Declared {
+	var s Server
+	return Declared{s.runnerModules(), s.wheelModules(), orchestrate.Modules(nil)}
+}

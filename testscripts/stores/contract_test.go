@@ -1,0 +1,224 @@
+package stores
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"math"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"salt/modes/master/cluster"
+	"salt/modes/master/rollout"
+	"salt/modes/master/storage"
+	"salt/testscripts/conformance"
+	"salt/testscripts/rig"
+	"salt/transport/pki"
+	"salt/transport/wire"
+)
+
+func TestMain(m *testing.M) { conformance.Main(m) }
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+func check(t *testing.T, errs ...error) {
+	t.Helper()
+	if err := errors.Join(errs...); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func same[T any](t *testing.T, got, want T) {
+	t.Helper()
+	if !reflect.DeepEqual(got, want) {
+		t.Fatalf("got %.300s, want %.300s", fmt.Sprint(got), fmt.Sprint(want))
+	}
+}
+
+func embedded(t *testing.T) storage.Store {
+	s := must(storage.OpenEmbedded(t.TempDir(), t.TempDir(), slog.Default()))
+	t.Cleanup(func() { s.Close() })
+	return s
+}
+
+func shared(t *testing.T, url, node string) *cluster.Store {
+	s := must(cluster.Open(t.Context(), url, pki.PublicKey{1}))
+	t.Cleanup(func() { s.Close() })
+	if node != "" {
+		check(t, (&cluster.Member{Store: s, Node: node}).Join(t.Context()))
+	}
+	return s
+}
+
+func TestContract(t *testing.T) {
+	for name, open := range map[string]func(*testing.T) storage.Store{
+		"embedded": embedded,
+		"postgres": func(t *testing.T) storage.Store { return shared(t, rig.StartPostgres(t).URL(), "a") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := open(t)
+			for _, part := range []func(*testing.T, storage.Store){jobLife, pruning, records, keys} {
+				part(t, s)
+			}
+		})
+	}
+}
+
+func answer(minion wire.MinionID, text string) storage.Answer {
+	return storage.Answer{Minion: minion, Data: must(wire.Marshal(wire.Return{Value: wire.PackText(text)}))}
+}
+
+func newJob(second int, open bool) storage.Change {
+	jid := wire.JIDAt(time.Unix(int64(second), 0))
+	return storage.Change{
+		JID: jid, Create: &storage.Record{Job: wire.Job{JID: jid, User: "ann"}}, State: &storage.State{Open: open},
+		Targets: []rollout.Target{{Minion: "a"}, {Minion: "B"}, {Minion: "a", Status: wire.StatusSent}},
+	}
+}
+
+func returnsOf(t *testing.T, s storage.Store, jid wire.JID) (texts []any) {
+	check(t, s.Returns(t.Context(), jid, must(s.Load(t.Context(), jid)).Answered(), func(_ wire.MinionID, ret wire.Return) error {
+		texts = append(texts, ret.Value.Value())
+		return nil
+	}))
+	return texts
+}
+
+func jobLife(t *testing.T, s storage.Store) {
+	ctx, job, large := t.Context(), newJob(1, true), strings.Repeat("x", storage.LargeReturn)
+	if _, err := s.Load(ctx, job.JID); !errors.Is(err, storage.ErrNotFound) {
+		t.Fatal(err)
+	}
+	check(t, s.Commit(ctx, []storage.Change{job}))
+	same(t, must(s.Open(ctx)), []wire.JID{job.JID})
+	same(t, must(s.Load(ctx, job.JID)).Targets, []rollout.Target{{Minion: "B"}, {Minion: "a", Status: wire.StatusSent}})
+	same(t, must(s.Insert(ctx, newJob(1, false))), false)
+
+	check(t, s.PutLarge(ctx, job.JID, answer("B", large)))
+	end := []storage.Change{{
+		JID: job.JID, State: &storage.State{Control: rollout.Control{Halted: "stop"}}, Answers: []storage.Answer{answer("a", "small"), {Minion: "B"}},
+		Targets: []rollout.Target{{Minion: "a", Status: wire.StatusReturned}, {Minion: "B", Status: wire.StatusInterrupted}},
+	}}
+	check(t, s.Commit(ctx, end), s.Commit(ctx, end)) // a commit whose answer was lost is repeated
+	same(t, len(must(s.Open(ctx))), 0)
+	same(t, must(s.Load(ctx, job.JID)).State.Halted, "stop")
+	same(t, returnsOf(t, s, job.JID), []any{large, "small"})
+	if must(s.Size(ctx)) <= 0 {
+		t.Fatal("the store has no size")
+	}
+}
+
+func listed(t *testing.T, s storage.Store) (seconds []int) {
+	check(t, s.Newest(t.Context(), func(record storage.Record) bool {
+		seconds = append(seconds, int(record.Job.JID.Time().Unix()))
+		return true
+	}))
+	return seconds
+}
+
+func pruning(t *testing.T, s storage.Store) {
+	ctx := t.Context()
+	var changes []storage.Change
+	for second := 2; second <= 300; second++ {
+		changes = append(changes, newJob(second, second == 5))
+	}
+	check(t, s.Commit(ctx, changes), s.Commit(ctx, []storage.Change{{JID: changes[0].JID, Delete: true}}))
+	same(t, len(listed(t, s)), 299)
+	check(t, s.Prune(ctx, time.Unix(298, 0), math.MaxInt64))
+	same(t, listed(t, s), []int{300, 299, 298, 5})
+	check(t, s.Prune(ctx, time.Unix(0, 0), 1))
+	same(t, listed(t, s), []int{5})
+}
+
+func records(t *testing.T, s storage.Store) {
+	ctx := t.Context()
+	check(t, s.Put(ctx, storage.Grains, "a", []byte("1")), s.Put(ctx, storage.Grains, "a", []byte("2")), s.Put(ctx, storage.Mine, "a", []byte("3")),
+		s.Put(ctx, storage.Grains, "b", []byte("4")), s.Put(ctx, storage.Grains, "b", nil))
+	same(t, must(s.Get(ctx, storage.Grains, "b")), nil)
+	var all []string
+	check(t, s.Scan(ctx, storage.Grains, func(key string, data []byte) { all = append(all, key+"="+string(data)) }))
+	same(t, all, []string{"a=2"})
+}
+
+func keys(t *testing.T, s storage.Store) {
+	ctx := t.Context()
+	var claiming sync.WaitGroup
+	winners := make([]bool, 8)
+	for i := range winners {
+		claiming.Go(func() {
+			key := pki.Generate().Public()
+			if err := s.UpdateKey(ctx, "web", func(record *storage.KeyRecord) {
+				if winners[i] = record.Standing == ""; winners[i] {
+					record.Standing, record.Key = wire.Pending, key
+				} else {
+					record.Denied = key
+				}
+			}); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	claiming.Wait()
+	same(t, len(slices.DeleteFunc(winners, func(won bool) bool { return !won })), 1)
+	counts := func() (n []int) {
+		for _, standing := range storage.Standings() {
+			n = append(n, len(must(s.KeyIDs(ctx, standing))))
+		}
+		return n
+	}
+	same(t, counts(), []int{0, 1, 0, 1})
+	check(t, s.UpdateKey(ctx, "web", func(record *storage.KeyRecord) { record.Standing = wire.Accepted }))
+	same(t, counts(), []int{1, 0, 0, 1})
+	check(t, s.UpdateKey(ctx, "web", func(record *storage.KeyRecord) { *record = storage.KeyRecord{} }))
+	same(t, counts(), []int{0, 0, 0, 0})
+	if s.UpdateKey(ctx, "../web", func(*storage.KeyRecord) {}) == nil {
+		t.Fatal("an id that is a path was accepted")
+	}
+}
+
+func TestMastersThatStartTogetherShareOneSchema(t *testing.T) {
+	url, names := rig.StartPostgres(t).URL(), make([]string, 6)
+	var starting sync.WaitGroup
+	for i := range names {
+		starting.Go(func() { names[i] = shared(t, url, "").Name() })
+	}
+	starting.Wait()
+	same(t, len(slices.Compact(names)), 1)
+	if _, err := cluster.Open(t.Context(), url, pki.PublicKey{2}); err == nil || !strings.Contains(err.Error(), "copy master.pem") {
+		t.Fatalf("a master with another key: %v", err)
+	}
+}
+
+func TestALostLeaseCanStoreNothing(t *testing.T) {
+	url := rig.StartPostgres(t).URL()
+	old := shared(t, url, "a")
+	shared(t, url, "a")
+	if err := old.Commit(t.Context(), []storage.Change{newJob(1, true)}); err == nil || !strings.Contains(err.Error(), "lost its lease") {
+		t.Fatal(err)
+	}
+}
+
+func TestImportCopiesEverything(t *testing.T) {
+	from, to, key := embedded(t), shared(t, rig.StartPostgres(t).URL(), ""), pki.Generate().Public()
+	jobLife(t, from)
+	records(t, from)
+	check(t, from.UpdateKey(t.Context(), "web", func(record *storage.KeyRecord) { record.Standing, record.Key = wire.Accepted, key }))
+	for range 2 {
+		same(t, must(to.Import(t.Context(), from)), cluster.Copied{Keys: 1, Records: 2, Jobs: 1})
+	}
+	jid := newJob(1, true).JID
+	same(t, to.Name(), from.Name())
+	same(t, must(to.Load(t.Context(), jid)), must(from.Load(t.Context(), jid)))
+	same(t, returnsOf(t, to, jid), returnsOf(t, from, jid))
+	same(t, must(to.Get(t.Context(), storage.Mine, "a")), []byte("3"))
+	check(t, to.UpdateKey(t.Context(), "web", func(record *storage.KeyRecord) { same(t, record.Key, key) }))
+}

@@ -1,0 +1,222 @@
+package swarm
+
+import (
+	"flag"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"salt/state/value"
+	"salt/testscripts/rig"
+	"salt/transport/link"
+	"salt/transport/wire"
+)
+
+var size = flag.Int("minions", 10_000, "how many minions the benchmarks run")
+
+const highstate = `{% for n in range(20) %}
+state{{ n }}:
+  file.managed:
+    - name: {{ opts.root_dir }}/site/{{ n }}
+    - contents: {{ grains.id }}
+    - makedirs: True
+{% endfor %}`
+
+type swarm struct {
+	testing.TB
+	masters []*rig.Daemon
+	metrics string
+	dir     string
+	n       int
+}
+
+func start(t testing.TB, masters int, settings ...value.Value) *swarm {
+	s := &swarm{TB: t, dir: t.TempDir(), metrics: fmt.Sprint("127.0.0.1:", rig.FreePort(t))}
+	for i := range masters {
+		master := rig.NewMaster(t, append(settings, "metrics_address", map[int]string{0: s.metrics}[i])...)
+		if i > 0 {
+			master.ShareKey(s.masters[0])
+		}
+		rig.Write(t, filepath.Join(master.Dir, "states/top.sls"), "base:\n  '*': [site]\n")
+		rig.Write(t, filepath.Join(master.Dir, "states/site.sls"), highstate)
+		master.Start().Ask("cluster.status")
+		s.masters = append(s.masters, master)
+	}
+	return s
+}
+
+func (s *swarm) grow(n int) {
+	var ports []int
+	for _, master := range s.masters {
+		ports = append(ports, master.Port)
+	}
+	// In steps, so that each wait is for a bounded amount of work.
+	for s.n < n {
+		next := min(n, s.n+4*perWorker)
+		spawn(s, share{From: s.n, To: next, Ports: ports, Dir: s.dir})
+		s.n = next
+		s.awaitAll()
+	}
+}
+
+// awaitAll returns the longest that the command line took to answer meanwhile.
+func (s *swarm) awaitAll() (slowest time.Duration) {
+	rig.Await(s, "every minion is present", func() bool {
+		time.Sleep(250 * time.Millisecond)
+		began := time.Now()
+		present := len(value.Listify(s.masters[0].Ask("manage.present")))
+		slowest = max(slowest, time.Since(began))
+		return present == s.n
+	})
+	return slowest
+}
+
+// all runs a command line that must succeed, and print word count times.
+func (s *swarm) all(word string, count int, args ...string) {
+	s.Helper()
+	if out, err := s.masters[0].Salt(args...); err != nil || strings.Count(out, word) != count {
+		s.Fatalf("got %q %d times, want %d: %v", word, strings.Count(out, word), count, err)
+	}
+}
+
+func (s *swarm) ping()      { s.all("True", s.n, "*", "test.ping") }
+func (s *swarm) batch()     { s.all("True", s.n, "*", "-b", "10%", "test.ping") }
+func (s *swarm) highstate() { s.all("Succeeded: 20", s.n, "*", "state.apply", "--state-output=terse") }
+
+func timed(work func()) time.Duration {
+	began := time.Now()
+	work()
+	return time.Since(began)
+}
+
+// median is of five runs, after one to warm up.
+func median(work func()) time.Duration {
+	work()
+	times := []time.Duration{timed(work), timed(work), timed(work), timed(work), timed(work)}
+	slices.Sort(times)
+	return times[2]
+}
+
+func number(text []byte, pattern string) float64 {
+	found := regexp.MustCompile(`(?m)^` + pattern + `\s+([\d.e+]+)`).FindSubmatch(text)
+	n, _ := strconv.ParseFloat(string(append(found, nil, nil)[1]), 64)
+	return n
+}
+
+// footprint describes the first master, once it has been idle long enough to hand memory back.
+func (s *swarm) footprint() string {
+	time.Sleep(4 * time.Second)
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", s.masters[0].Process().Pid))
+	response, err := http.Get("http://" + s.metrics + "/metrics")
+	if err != nil {
+		s.Fatal(err)
+	}
+	defer response.Body.Close()
+	page, _ := io.ReadAll(response.Body)
+	return fmt.Sprintf("resident %.0f MB (peak %.0f), heap %.0f MB, %.0f goroutines, %.0f descriptors", number(status, "VmRSS:")/1024, number(status, "VmHWM:")/1024,
+		number(page, "go_memstats_heap_alloc_bytes")/(1<<20), number(page, "go_goroutines"), number(page, "process_open_fds"))
+}
+
+func (s *swarm) report(what string, took time.Duration) {
+	fmt.Printf("%-52s %9.0f ms %7.0f µs a minion\n", fmt.Sprintf("%s, %d minions", what, s.n), took.Seconds()*1e3, took.Seconds()*1e6/float64(max(s.n, 1)))
+}
+
+func (s *swarm) measure() {
+	time.Sleep(3 * time.Second)
+	s.report("ping", median(s.ping))
+	s.report("ping with -b 10%", median(s.batch))
+	s.highstate()
+	s.report("20-state highstate, nothing to change", timed(s.highstate))
+	fmt.Println("  master:", s.footprint())
+}
+
+func TestSmallSwarm(t *testing.T) {
+	s := start(t, 1)
+	s.grow(100)
+	s.ping()
+	s.batch()
+	s.highstate()
+	s.masters[0].Kill()
+	s.masters[0].Start()
+	s.awaitAll()
+	s.ping()
+}
+
+func BenchmarkScale(b *testing.B) {
+	floor := bareEcho(b, *size)
+	s := start(b, 1)
+	list := func() { s.masters[0].Ask("jobs.list_jobs_filter", "100") }
+	s.report("list the last 100 jobs, empty store", median(list))
+	for _, n := range []int{*size / 10, *size} {
+		s.grow(n)
+		s.measure()
+	}
+	s.report("bare yamux echo", floor)
+	for range max(100_000 / *size, 1) {
+		s.ping()
+	}
+	fmt.Println("  master after 100,000 more returns:", s.footprint())
+	for range 100 {
+		s.all("True", 1, "m000000", "test.ping")
+	}
+	s.report("list the last 100 jobs", median(list))
+	s.underAbuse()
+	s.masters[0].Kill()
+	var slowest time.Duration
+	s.report("all back after SIGKILL of the master", timed(func() { s.masters[0].Start(); slowest = s.awaitAll() }))
+	s.report("slowest command line meanwhile", slowest)
+	fmt.Println("  master:", s.footprint())
+}
+
+// underAbuse times a ping of one minion while others misbehave.
+func (s *swarm) underAbuse() {
+	master := s.masters[0]
+	probe := func() { s.all("True", 1, "m000002", "test.ping") }
+	s.report("ping one", median(probe))
+	deaf := make(chan struct{})
+	defer close(deaf)
+	go func() {
+		socket := link.Socket(filepath.Join(master.Dir, "var/run/salt/master/master.sock"))
+		_ = wire.ListenEvents.Stream(s.Context(), socket, wire.Requester{}, func(wire.Event) error { <-deaf; return io.EOF })
+	}()
+	rig.Write(s, filepath.Join(master.Dir, "states/flood.sls"), "{% for n in range(8000) %}{% do salt['event.send']('flood', {'text': 'x' * 900}) %}{% endfor %}")
+	for _, abuse := range [][]string{
+		{"a minion floods events at a listener that never reads", "m000000", "state.show_sls", "flood"},
+		{"a 100 MB return", "m000001", "cmd.run", "head -c 100000000 /dev/zero | tr '\\0' x", "--out=quiet"},
+	} {
+		ended := make(chan error, 1)
+		go func() { _, err := master.Salt(abuse[1:]...); ended <- err }()
+		var times []time.Duration
+		for len(ended) == 0 {
+			times = append(times, timed(probe))
+		}
+		if err := <-ended; err != nil {
+			s.Fatal(err)
+		}
+		slices.Sort(times)
+		fmt.Printf("ping one during %s: median %v, worst %v\n  master: %s\n", abuse[0], times[len(times)/2].Round(time.Millisecond), times[len(times)-1].Round(time.Millisecond), s.footprint())
+	}
+}
+
+// BenchmarkPing is for finding where a machine gives out, so it does only the least.
+func BenchmarkPing(b *testing.B) {
+	s := start(b, 1)
+	s.grow(*size)
+	s.report("ping", median(s.ping))
+	fmt.Println("  master:", s.footprint())
+}
+
+func BenchmarkCluster(b *testing.B) {
+	s := start(b, 3, "cluster_postgres", rig.StartPostgres(b).URL())
+	s.grow(*size)
+	s.measure()
+	s.report("ping one", median(func() { s.all("True", 1, "m000001", "test.ping") }))
+}
