@@ -65,6 +65,7 @@ func Run(ctx context.Context, request Request) (Report, error) {
 	if err := c.standIn(scratch, configs); err != nil {
 		return Report{}, err
 	}
+	defer c.env.Memo.Release()
 	for _, settings := range configs {
 		c.checkConfig(settings)
 	}
@@ -168,6 +169,9 @@ func (c *checker) compilePillar(host *function.Host) error {
 	}
 	result := compiler.Compile(c.ctx, host.ID, host.GrainSource.All(), function.PillarRequest{Inert: true})
 	for _, err := range result.Faults {
+		if errors.Is(err, function.ErrInert) {
+			continue
+		}
 		at, summary := source.Position{}, source.Line(err.Error(), 1)
 		if positioned, ok := errors.AsType[source.Positioned](err); ok {
 			at, summary = positioned.Position(), positioned.Summary()

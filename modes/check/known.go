@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"salt/state/extension"
 	"salt/state/files"
 	"salt/state/function"
 	"salt/state/source"
@@ -65,7 +66,8 @@ var errNotLoaded = errors.New("a Python module is not loaded by salt check")
 
 // customModules stands in for the tree's Python modules. Their names are read from their text, since loading one runs it.
 func (c *checker) customModules(host *function.Host) (modules []function.Module) {
-	client := files.NewClient(host.FileSource, host.CacheDir)
+	client, inspector := files.NewClient(host.FileSource, host.CacheDir), host.NewEnv(function.Job{})
+	defer inspector.Memo.Release()
 	for _, saltenv := range value.Texts(c.roots.Keys()) {
 		// A root that cannot be listed is reported when its SLS files are.
 		entries, _ := client.List(c.ctx, saltenv, "_", false)
@@ -77,6 +79,9 @@ func (c *checker) customModules(host *function.Host) (modules []function.Module)
 			}
 			text, _ := client.Read(c.ctx, saltenv, entry.Path)
 			name, defined := pythonNames(name, string(text))
+			if slices.Contains([]string{"_modules/", "_states/", "_grains/", "_runners/", "_pillar/", "_utils/"}, folder) {
+				c.checkPython(inspector, saltenv, entry.Path, string(text))
+			}
 			switch folder {
 			case "_states/":
 				c.custom[name] = true
@@ -88,12 +93,29 @@ func (c *checker) customModules(host *function.Host) (modules []function.Module)
 					}))
 				}
 				modules = append(modules, module)
-			case "_beacons/", "_engines/", "_matchers/", "_output/", "_pillar/", "_proxy/", "_renderers/", "_returners/", "_sdb/", "_tops/":
+			case "_beacons/", "_engines/", "_matchers/", "_output/", "_proxy/", "_renderers/", "_returners/", "_sdb/", "_tops/":
 				c.found(unsupported, saltenv, source.Position{File: entry.Path}, "Python modules in %s are not loaded", folder)
 			}
 		}
 	}
 	return modules
+}
+
+// checkPython reports a module's bad syntax, and the imports that it would not find.
+func (c *checker) checkPython(env *function.Env, saltenv, path, text string) {
+	faults, err := extension.Inspect(c.ctx, env, path, text)
+	if failed, ok := errors.AsType[source.Positioned](err); ok {
+		c.found(unsupported, saltenv, failed.Position(), "%s", failed.Summary())
+	}
+	for _, f := range faults {
+		s := unsupported
+		if f.Local {
+			s = note
+		} else if f.Syntax {
+			s = fault
+		}
+		c.found(s, saltenv, source.Position{File: path, Line: f.Line}, "%s", f.Message)
+	}
 }
 
 // pythonNames returns the name under which Salt loads a module, and its functions.

@@ -10,7 +10,9 @@ import (
 	"strings"
 
 	"salt/state/engine"
+	"salt/state/extension"
 	"salt/state/files"
+	"salt/state/function"
 	"salt/state/jinja"
 	"salt/state/regex"
 	"salt/state/sls"
@@ -214,7 +216,9 @@ func (c *checker) judgeRendering(saltenv, name string, r *rendering) {
 	case isUnknown:
 		called, _, _ = strings.Cut(called, "'")
 		s, message = c.unknownFunction(called)
-	case strings.Contains(message, "is not supported"):
+	case errors.Is(r.err, function.ErrInert):
+		s = note
+	case strings.Contains(message, "is not supported"), errors.As(r.err, new(*extension.NoPythonError)):
 		s = unsupported
 	case strings.HasPrefix(message, "Jinja syntax"), errors.Is(r.err, files.ErrNotFound), strings.Contains(message, "' is undefined"):
 	case errors.Is(r.err, fs.ErrNotExist), errors.Is(r.err, fs.ErrPermission):

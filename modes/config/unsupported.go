@@ -37,7 +37,6 @@ func gaps() []gap {
 		{"hgfs_remotes svnfs_remotes minionfs_* s3.buckets", nil, "files come from roots and gitfs"},
 		{"gitfs_user gitfs_password gitfs_privkey gitfs_pubkey gitfs_passphrase git_pillar_user git_pillar_password git_pillar_privkey git_pillar_pubkey git_pillar_passphrase",
 			nil, "git uses its own SSH and credential settings"},
-		{"decrypt_pillar", nil, "use the gpg renderer in the pillar file's first line"},
 		{"state_aggregate", nil, "each state runs by itself"},
 		{"snapper_states", nil, "no snapshots are taken"},
 		{"process_count_max", -1, "jobs are not queued by number"},
@@ -48,9 +47,9 @@ func gaps() []gap {
 		{"master_failback", nil, "a minion stays with the master that it failed over to"},
 		{"source_interface_name source_ret_port", nil, "use source_address"},
 		{"http_proxy", nil, "set HTTP_PROXY and HTTPS_PROXY in the daemon's environment"},
-		{"renderer_blacklist renderer_whitelist disable_returners disable_grains", nil, "these cannot be switched off"},
+		{"disable_returners disable_grains", nil, "these cannot be switched off"},
 		{"log_granular_levels log_fmt_* log_datefmt* log_rotate_*", nil, "see log_level and log_format, and rotate with logrotate"},
-		{"returner_dirs render_dirs outputter_dirs beacons_dirs utils_dirs", nil, "that kind of Python module is not loaded"},
+		{"returner_dirs render_dirs outputter_dirs beacons_dirs", nil, "that kind of Python module is not loaded"},
 		{"range_server", nil, "there is no range targeting"},
 	}
 }

@@ -98,6 +98,7 @@ func Failure(name string, err error) Outcome {
 
 // Run makes a call, finding the function in registry.
 func Run(ctx context.Context, env *function.Env, registry *function.Registry, call wire.Call) (outcome Outcome) {
+	defer env.Memo.Release()
 	defer func() {
 		if cause := recover(); cause != nil {
 			env.Log.Error("a function panicked", "fun", call.Function, "cause", cause, "stack", string(debug.Stack()))

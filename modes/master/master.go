@@ -21,14 +21,12 @@ import (
 	"salt/modes/master/dispatch"
 	"salt/modes/master/events"
 	"salt/modes/master/keys"
-	"salt/modes/master/orchestrate"
 	"salt/modes/master/reactor"
 	"salt/modes/master/roster"
 	"salt/modes/master/storage"
 	"salt/state/function"
 	"salt/state/gitfs"
 	"salt/state/grains"
-	"salt/state/modules"
 	"salt/state/proc"
 	"salt/state/secret"
 	"salt/transport/link"
@@ -147,7 +145,7 @@ func (s *Server) assemble() (err error) {
 		return err
 	}
 	s.Runners = s.runners.Load
-	s.loadModules()
+	s.loadModules(context.Background())
 	s.welcome = wire.Welcome{Standing: wire.Accepted, Master: s.Store.Name(), SecretKeys: settings.SecretKeys}
 	if s.welcome.Settings, err = sharedSettings(settings.Opts); err != nil {
 		return err
@@ -169,12 +167,6 @@ func (s *Server) buildHost() (err error) {
 	}
 	s.Host.FileSource = s.files
 	return s.buildPillar()
-}
-
-// loadModules swaps in new registries; whatever is running keeps those that it began with.
-func (s *Server) loadModules() {
-	s.functions.Store(function.NewRegistry(append(modules.All(), orchestrate.Modules(s.Dispatcher)...)...))
-	s.runners.Store(function.NewRegistry(s.runnerModules()...))
 }
 
 func (s *Server) listen() (err error) {

@@ -20,5 +20,5 @@ type Declared struct{ Runners, Wheel, Orchestration []function.Module }
 // Declarations returns them for their names and documentation alone.
 func Declarations() Declared {
 	var s Server
-	return Declared{s.runnerModules(), s.wheelModules(), orchestrate.Modules(nil)}
+	return Declared{append(s.runnerModules(), newSyncer().Module()), s.wheelModules(), orchestrate.Modules(nil)}
 }

@@ -44,6 +44,7 @@ type agent struct {
 	device   *Device       // nil unless this is a proxy
 	files    *gitfs.Server // nil unless files are local
 	extra    []function.Module
+	custom   customCode
 	registry atomic.Pointer[function.Registry]
 }
 
@@ -82,16 +83,17 @@ func newAgent(settings *config.Minion, console io.Writer) (*agent, error) {
 // install gives the host its functions: the built-in modules, ours, and extra.
 func (a *agent) install(extra ...function.Module) {
 	a.extra, a.host.Functions = extra, a.registry.Load
-	a.load()
+	a.prepareCustomCode()
+	a.registry.Store(a.registryWith(nil))
 }
 
-// load swaps in a new registry; running jobs keep the one that they began with.
-func (a *agent) load() {
+// registryWith lays custom modules over the others, and leaves out what the config disables.
+func (a *agent) registryWith(custom []function.Module) *function.Registry {
 	builtIn := modules.All()
 	if a.device != nil {
 		builtIn = a.device.Modules(builtIn)
 	}
-	all := slices.DeleteFunc(slices.Concat(builtIn, a.modules(), a.extra), func(m function.Module) bool {
+	all := slices.DeleteFunc(slices.Concat(builtIn, a.modules(), a.extra, custom), func(m function.Module) bool {
 		return slices.Contains(a.config.Disabled, m.Name) || len(a.config.Only) > 0 && !slices.Contains(a.config.Only, m.Name)
 	})
 	for i := 0; i < len(all) && len(a.config.Disabled) > 0; i++ {
@@ -99,7 +101,7 @@ func (a *agent) load() {
 			return slices.Contains(a.config.Disabled, all[i].Name+"."+f.Name)
 		})
 	}
-	a.registry.Store(function.NewRegistry(all...))
+	return function.NewRegistry(all...)
 }
 
 func (a *agent) masked(job wire.Job) wire.Job { return invoke.Masked(job, a.secrets) }

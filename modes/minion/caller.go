@@ -33,7 +33,9 @@ func NewCaller(ctx context.Context, settings *config.Minion, console io.Writer) 
 	a.install(append(daemonModules(nil), c.automationModules()...)...)
 	a.grains.refreshed = c.tellDaemon("saltutil.refresh_grains", "refresh_pillar", false)
 	a.pillar.refreshed = c.tellDaemon("saltutil.refresh_pillar")
+	a.custom.synced = c.tellDaemon("saltutil.refresh_modules")
 	if a.uplink == nil {
+		a.startCustomCode(ctx, true)
 		return c, nil
 	}
 	d, err := a.newDialer(wire.RoleCaller)
@@ -59,6 +61,7 @@ func NewCaller(ctx context.Context, settings *config.Minion, console io.Writer) 
 			d.maintain(links, addresses, hold)
 		}
 	}()
+	a.startCustomCode(ctx, true)
 	return c, nil
 }
 

@@ -88,6 +88,7 @@ func NewDaemon(settings *config.Minion, options Options) (d *Daemon, err error) 
 // Run serves until ctx ends or a restart is due, then ends its jobs and releases its folders.
 func (d *Daemon) Run(ctx context.Context) (err error) {
 	defer d.release()
+	d.startCustomCode(ctx, d.config.LocalFiles())
 	// Links outlast ctx, so that interrupted jobs can still say so.
 	links, closeLinks := context.WithCancel(context.WithoutCancel(ctx))
 	chores, stopChores := context.WithCancel(ctx)

@@ -24,7 +24,7 @@ func (g *grainSource) Refresh(ctx context.Context) error {
 	if err := g.GrainSource.Refresh(ctx); err != nil {
 		return err
 	}
-	if g.refreshed != nil {
+	if g.agent.gatherCustomGrains(ctx); g.refreshed != nil {
 		g.refreshed(ctx)
 	}
 	if g.agent.uplink == nil {

@@ -34,6 +34,7 @@ func (a *agent) modules() []function.Module {
 			function.Query("finger", "Return the fingerprint of this minion's key.", a.finger),
 			function.Query("finger_master", "Return the fingerprint of the master's key that this minion has pinned.", a.fingerMaster),
 		}},
+		a.custom.syncer.Module(),
 		a.mineModule(),
 		a.publishModule(),
 	}
@@ -69,9 +70,9 @@ type refreshModulesArgs struct {
 	Async bool `arg:"async,keyword" doc:"Not needed: the function returns when the modules are loaded."`
 }
 
-func (a *agent) refreshModules(context.Context, *function.Env, refreshModulesArgs) (bool, error) {
-	a.load()
-	return true, nil
+func (a *agent) refreshModules(ctx context.Context, _ *function.Env, _ refreshModulesArgs) (bool, error) {
+	err := a.reload(ctx)
+	return err == nil, err
 }
 
 type fingerArgs struct {

@@ -64,7 +64,14 @@ func Of(t reflect.Type) *Signature {
 	if s, ok := signatures.Load(t); ok {
 		return s.(*Signature)
 	}
-	s := &Signature{Params: declared(t, nil), byName: map[string]int{}}
+	s := NewSignature(declared(t, nil))
+	signatures.Store(t, s)
+	return s
+}
+
+// NewSignature describes arguments that no struct declares, such as a Python function's. It keeps params.
+func NewSignature(params []Param) *Signature {
+	s := &Signature{Params: params, byName: map[string]int{}}
 	for i := range s.Params {
 		switch p := &s.Params[i]; p.Name {
 		case "*":
@@ -80,7 +87,6 @@ func Of(t reflect.Type) *Signature {
 			}
 		}
 	}
-	signatures.Store(t, s)
 	return s
 }
 

@@ -34,7 +34,9 @@ func Verify(registry *function.Registry, c *sls.Chunk) (*function.State, []strin
 	}
 	name := c.FullName()
 	state := registry.State(name)
-	if state == nil {
+	if fault := registry.Fault(name); state == nil && fault != "" {
+		return nil, []string{notFound(name, c), "Reason: " + fault}
+	} else if state == nil {
 		return nil, []string{notFound(name, c) + hint(name, registry.StateNames())}
 	}
 	var faults []string

@@ -265,6 +265,15 @@ func (p *pass) reload(ctx context.Context, step sls.Step, r *result) {
 			}
 		}
 	}
+	// A custom module that lacked a program or a library may have it now.
+	const refresh = "saltutil.refresh_modules"
+	asked := value.Truthy(step.Get("force_reload_modules")) || r.changed() && value.Truthy(step.Get("reload_modules"))
+	installed := r.changed() && (step.Module == "pkg" || step.Module == "pip") && p.env.Registry.HasFaults()
+	if (asked || installed) && !p.env.Test && p.env.Registry.HasFunction(refresh) {
+		if _, err := p.env.Call(ctx, refresh, nil, nil); err != nil {
+			r.Warnings = append(r.Warnings, "The modules were not reloaded: "+err.Error())
+		}
+	}
 	if current := p.env.Functions(); current != p.registry {
 		p.registry, p.env.Registry = current, current
 	}

@@ -34,10 +34,21 @@ type Declaration struct {
 	Doc  string
 
 	arguments reflect.Type
+	signature *bind.Signature // in place of arguments, for what is not written in Go
+}
+
+// Declare describes a function or a state that is not written in Go.
+func Declare(name, doc string, signature *bind.Signature) Declaration {
+	return Declaration{Name: name, Doc: doc, signature: signature}
 }
 
 // Signature describes the arguments.
-func (d *Declaration) Signature() *bind.Signature { return bind.Of(d.arguments) }
+func (d *Declaration) Signature() *bind.Signature {
+	if d.signature != nil {
+		return d.signature
+	}
+	return bind.Of(d.arguments)
+}
 
 // Accepts returns the fault, if any, in a state's arguments, without calling it.
 func (d *Declaration) Accepts(arguments *value.Dict) error {
@@ -66,6 +77,13 @@ func Define[A, R any](name, doc string, run func(context.Context, *Env, A) (R, e
 			return run(ctx, env, bound)
 		},
 	}
+}
+
+// Foreign makes a function that binds its own arguments.
+func Foreign(d Declaration, run func(context.Context, *Env, []value.Value, *value.Dict) (Result, error)) Function {
+	return Function{Declaration: d, run: func(ctx context.Context, env *Env, args []value.Value, kwargs *value.Dict) (any, error) {
+		return run(ctx, env, args, kwargs)
+	}}
 }
 
 // Query is Define for a ReadOnly function.

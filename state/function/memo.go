@@ -41,3 +41,20 @@ func Instance[T any](m *Memo) *T {
 
 // Forget drops key's value.
 func (m *Memo) Forget(key any) { m.cells.Delete(key) }
+
+// Releaser is a remembered value that holds something besides memory, such as idle processes.
+type Releaser interface{ Release() }
+
+// Release tells each Releaser in m that its owner's work is done. They stay usable.
+func (m *Memo) Release() {
+	for _, stored := range m.cells.Range {
+		c := stored.(*cell)
+		if !c.mu.TryLock() { // still being computed, so it holds nothing yet
+			continue
+		}
+		releaser, ok := c.value.(Releaser)
+		if c.mu.Unlock(); ok {
+			releaser.Release()
+		}
+	}
+}

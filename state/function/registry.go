@@ -3,6 +3,7 @@ package function
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"salt/state/source"
 )
@@ -12,30 +13,36 @@ type Module struct {
 	Name      string
 	Functions []Function
 	States    []State
+	// Fault, if set, says why the module could not be loaded, for whoever asks for it.
+	Fault string
 }
 
 // Registry finds functions and states by their full names.
 type Registry struct {
 	functions map[string]*Function
 	states    map[string]*State
+	faults    map[string]string
 }
 
 // NewRegistry takes over the modules. Of two functions with one name, the later wins.
 func NewRegistry(modules ...Module) *Registry {
-	r := &Registry{functions: make(map[string]*Function, 512), states: make(map[string]*State, 128)}
+	r := &Registry{functions: make(map[string]*Function, 512), states: make(map[string]*State, 128), faults: map[string]string{}}
 	r.add(modules)
 	return r
 }
 
 // With returns a registry that also has these modules.
 func (r *Registry) With(modules ...Module) *Registry {
-	extended := &Registry{functions: maps.Clone(r.functions), states: maps.Clone(r.states)}
+	extended := &Registry{functions: maps.Clone(r.functions), states: maps.Clone(r.states), faults: maps.Clone(r.faults)}
 	extended.add(modules)
 	return extended
 }
 
 func (r *Registry) add(modules []Module) {
 	for _, module := range modules {
+		if module.Fault != "" {
+			r.faults[module.Name] = module.Fault
+		}
 		for _, f := range module.Functions {
 			f.Name = module.Name + "." + f.Name
 			r.functions[f.Name] = &f
@@ -51,9 +58,13 @@ func (r *Registry) add(modules []Module) {
 type UnknownError struct {
 	Name    string
 	Nearest string
+	Fault   string // why its module could not be loaded
 }
 
 func (e *UnknownError) Error() string {
+	if e.Fault != "" {
+		return "'" + e.Name + "' is not available. " + e.Fault
+	}
 	if e.Nearest == "" {
 		return "'" + e.Name + "' is not available."
 	}
@@ -65,7 +76,16 @@ func (r *Registry) Function(name string) (*Function, error) {
 	if f, ok := r.functions[name]; ok {
 		return f, nil
 	}
-	return nil, &UnknownError{Name: name, Nearest: source.Nearest(name, r.FunctionNames())}
+	return nil, &UnknownError{Name: name, Nearest: source.Nearest(name, r.FunctionNames()), Fault: r.Fault(name)}
+}
+
+// HasFaults reports whether any module could not be loaded.
+func (r *Registry) HasFaults() bool { return len(r.faults) > 0 }
+
+// Fault says why the module of the named function or state could not be loaded, or is "".
+func (r *Registry) Fault(name string) string {
+	module, _, _ := strings.Cut(name, ".")
+	return r.faults[module]
 }
 
 // HasFunction reports whether the named function exists.

@@ -23,6 +23,7 @@ func coreGroups(opts *value.Dict) []group {
 		{" id master server_id append_domain opts saltversion saltversioninfo saltpath ", func() *value.Dict { return identity(opts) }},
 		{" cwd path systempath shell pid uid gid locale_info ", process},
 		{" username groupname ", owner},
+		{" pythonversion pythonexecutable ", python},
 		{" kernel nodename kernelrelease kernelversion cpuarch ps ", kernel},
 		{" os os_family osfullname osrelease osrelease_info osmajorrelease oscodename osfinger osarch" +
 			" lsb_distrib_id lsb_distrib_release lsb_distrib_codename lsb_distrib_description ", operatingSystem},

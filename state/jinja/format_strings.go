@@ -163,9 +163,10 @@ func (b *braceFormatter) format(text string, depth int) string {
 func closingBrace(text string) int {
 	open := 0
 	for i := 0; i < len(text) && text[0] == '{'; i++ {
-		if text[i] == '{' {
+		switch text[i] {
+		case '{':
 			open++
-		} else if text[i] == '}' {
+		case '}':
 			if open--; open == 0 {
 				return i
 			}

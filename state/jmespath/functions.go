@@ -70,7 +70,7 @@ func (p *parser) call(name string, args []node) node {
 		values := p.evaluateAll(args, v)
 		for i, arg := range values {
 			wanted, got := takes[min(i, len(takes)-1)], typeOf(arg)
-			if _, ok := arg.(node); ok {
+			if _, ok := arg.(*node); ok {
 				got = "expression"
 			}
 			if !strings.Contains(wanted, got) && (wanted != "any" || got == "expression") {
@@ -176,7 +176,7 @@ func merge(a arguments) value.Value {
 func mapItems(a arguments) value.Value {
 	results := value.NewList()
 	for _, item := range items(a[1]) {
-		results.Append(a[0].(node)(item))
+		results.Append((*a[0].(*node))(item))
 	}
 	return results
 }
@@ -185,7 +185,7 @@ func mapItems(a arguments) value.Value {
 func sorted(a arguments, direction int) []value.Value {
 	key, all := node(identity), slices.Clone(items(a[0]))
 	if len(a) > 1 {
-		key = a[1].(node)
+		key = *a[1].(*node)
 	}
 	slices.SortStableFunc(all, func(x, y value.Value) int {
 		x, y = key(x), key(y)

@@ -93,7 +93,7 @@ func (p *parser) prefix(t token) node {
 		return then(p.expression(bindsNot), func(v value.Value) value.Value { return !isTrue(v) })
 	case "&":
 		referred := p.expression(0)
-		return func(value.Value) value.Value { return referred }
+		return func(value.Value) value.Value { return &referred }
 	case "(":
 		inner := p.expression(0)
 		p.expect(")")

@@ -1,6 +1,7 @@
 package pillar
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	"salt/state/bind"
+	"salt/state/extension"
 	"salt/state/match"
 	"salt/state/proc"
 	"salt/state/render"
@@ -40,12 +42,13 @@ func (k *Compilation) external(data *value.Dict) *value.Dict {
 	for _, entry := range k.External {
 		for key, config := range entry.All() {
 			name := value.Str(key)
-			kind := k.kinds[name]
 			if slices.Contains(k.Excluded, name) {
 				continue
-			} else if kind == nil {
-				k.report("Failed to load ext_pillar %s: this kind is not supported.%s", name, source.Suggestion(name, slices.Sorted(maps.Keys(k.kinds))))
-			} else if more, err := kind(k.ctx, k, config, data); err != nil {
+			}
+			if more, err := k.runKind(name, config, data); errors.Is(err, extension.ErrNoPillar) {
+				hint := cmp.Or(source.Suggestion(name, slices.Sorted(maps.Keys(k.kinds))), " If it is in _pillar, run saltutil.sync_pillar.")
+				k.report("Failed to load ext_pillar %s: this kind is not supported.%s", name, hint)
+			} else if err != nil {
 				k.conceal("Failed to load ext_pillar "+name, err)
 			} else {
 				data = k.merge(data, more)
@@ -53,6 +56,19 @@ func (k *Compilation) external(data *value.Dict) *value.Dict {
 		}
 	}
 	return data
+}
+
+// runKind prefers a custom pillar to a built-in one of its name.
+func (k *Compilation) runKind(name string, config value.Value, sofar *value.Dict) (*value.Dict, error) {
+	args, keywords := Arguments(config)
+	if config == nil {
+		args = []value.Value{nil} // Salt passes even that
+	}
+	data, err := extension.Pillar(k.ctx, k.Env, name, sofar, args, keywords)
+	if kind := k.kinds[name]; kind != nil && errors.Is(err, extension.ErrNoPillar) {
+		return kind(k.ctx, k, config, sofar)
+	}
+	return data, err
 }
 
 // Arguments splits an ext_pillar's config as Salt passes it: a dict as keywords, and anything else by position.

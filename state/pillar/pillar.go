@@ -93,7 +93,7 @@ type Compilation struct {
 	decrypted []string
 }
 
-func (c *Compiler) begin(ctx context.Context, id string, grains function.GrainSource, request function.PillarRequest) *Compilation {
+func (c *Compiler) begin(ctx context.Context, id string, grains *value.Dict, request function.PillarRequest) *Compilation {
 	request.Saltenv = cmp.Or(request.Saltenv, c.Saltenv)
 	if request.Pillarenv == "" && c.FromSaltenv {
 		request.Pillarenv = request.Saltenv
@@ -106,15 +106,12 @@ func (c *Compiler) begin(ctx context.Context, id string, grains function.GrainSo
 		return text
 	}
 	opts := c.host.Opts.Copy()
-	opts.Update(value.NewDict("id", id, "minion_id", id, "file_client", "local",
+	opts.Update(value.NewDict("id", id, "minion_id", id, "grains", grains, "file_client", "local",
 		"saltenv", orNone(request.Saltenv), "pillarenv", orNone(request.Pillarenv)))
-	if known, ok := grains.(function.FixedGrains); ok {
-		opts.Set("grains", known.Grains)
-	}
 	visible := &soFar{}
 	host := &function.Host{
 		ID: id, CacheDir: c.host.CacheDir, ConfDir: c.host.ConfDir, Opts: opts, Functions: c.host.Functions,
-		GrainSource: grains, PillarSource: visible, FileSource: c.host.FileSource,
+		GrainSource: function.FixedGrains{Grains: grains}, PillarSource: visible, FileSource: c.host.FileSource,
 		Events: c.host.Events, Environ: c.host.Environ, Log: c.host.Log,
 	}
 	render.ShareCache(c.host, host)
@@ -139,11 +136,8 @@ func (s *soFar) Compile(ctx context.Context, _ function.PillarRequest) (*value.D
 
 // Compile makes the pillar of the minion with this id and these grains.
 func (c *Compiler) Compile(ctx context.Context, id string, grains *value.Dict, request function.PillarRequest) Result {
-	return c.compile(ctx, id, function.FixedGrains{Grains: grains}, request)
-}
-
-func (c *Compiler) compile(ctx context.Context, id string, grains function.GrainSource, request function.PillarRequest) Result {
 	k := c.begin(ctx, id, grains, request)
+	defer k.Env.Memo.Release()
 	data := request.Override.Clone()
 	if c.ExternalFirst {
 		data = k.external(data)
@@ -165,7 +159,8 @@ func (c *Compiler) compile(ctx context.Context, id string, grains function.Grain
 
 // Top returns the files of pillar_roots that the top file gives the minion, by environment.
 func (c *Compiler) Top(ctx context.Context, id string, grains *value.Dict, request function.PillarRequest) (*value.Dict, error) {
-	k := c.begin(ctx, id, function.FixedGrains{Grains: grains}, request)
+	k := c.begin(ctx, id, grains, request)
+	defer k.Env.Memo.Release()
 	top := value.NewDict()
 	for _, assigned := range k.newTree(c.roots, k.environments()).assignments() {
 		top.Set(assigned.saltenv, value.Strings(assigned.names))

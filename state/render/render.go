@@ -93,11 +93,16 @@ func Text(ctx context.Context, env *function.Env, engine string, request Request
 	if err != nil {
 		return "", err
 	}
-	if engine != "jinja" {
-		return "", r.faultf("the template engine '%s' is not supported; use jinja", engine)
+	if engine != "jinja" && engine != "py" {
+		return "", r.faultf("the template engine '%s' is not supported; use jinja or py", engine)
 	}
-	if err := r.jinja(); err != nil {
+	if err := r.stage(engine)(); err != nil {
 		return "", err
+	}
+	if data, ok := r.doc.Value.(value.Bytes); ok {
+		return string(data), nil
+	} else if _, ok := r.doc.Value.(string); !ok {
+		return "", r.faultf("run() must return text, not a %s", value.TypeName(r.doc.Value))
 	}
 	return value.Str(r.doc.Value), nil
 }
@@ -125,7 +130,7 @@ func Data(ctx context.Context, env *function.Env, request Request) (*Document, e
 	return new(r.doc), nil
 }
 
-const rendererNames = "jinja, yaml, yamlex, json, gpg"
+const rendererNames = "jinja, yaml, yamlex, json, gpg, py"
 
 // pipeline returns the stages that text's shebang names, or else the default ones.
 func (r *rendering) pipeline(text string) ([]func() error, error) {
@@ -164,6 +169,8 @@ func (r *rendering) stage(name string) func() error {
 		return r.json
 	case "gpg":
 		return r.gpg
+	case "py":
+		return r.python
 	}
 	return nil
 }

@@ -138,6 +138,7 @@ func (r *Reactor) react(ctx context.Context, file string, event wire.Event) (err
 		}
 	}()
 	env := r.Host.NewEnv(function.Job{Function: "reactor", User: r.Config.User})
+	defer env.Memo.Release()
 	requests, err := read(ctx, env, file)
 	for _, request := range requests {
 		request.Context = value.NewDict("tag", event.Tag, "data", event.Data.Dict())

@@ -207,10 +207,15 @@ func (s *session) sync(ctx context.Context, kinds Names, saltenvs []string) erro
 			s.env.Log.Warn(fmt.Sprintf("sync_mods names '%s', which is no kind of custom module that is supported", kind))
 		}
 	}
-	if after := s.env.Functions(); after != before {
-		s.env.Registry = after
+	if s.env.Functions() == before {
+		return nil
 	}
-	return nil
+	// The pillar may depend on the grains that were just synced.
+	pillar, err := s.env.PillarSource.Compile(ctx, s.request)
+	if s.env.Registry = s.env.Functions(); err == nil && !pillar.Has("_errors") {
+		s.env.SetPillar(pillar)
+	}
+	return err
 }
 
 func (s *session) gatherNamed(mods Names) (*sls.High, error) {

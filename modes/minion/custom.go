@@ -1,0 +1,86 @@
+package minion
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"salt/state/extension"
+	"salt/state/function"
+	"salt/state/grains"
+)
+
+// customCode is the agent's part in loading the tree's own modules and grains.
+type customCode struct {
+	syncer extension.Syncer
+	// loading orders loads, so that the newest stays. It is no mutex, since a module being loaded may ask for another load.
+	loading chan struct{}
+	// synced, if set, is called after a sync that changed something.
+	synced func(context.Context)
+}
+
+func (a *agent) prepareCustomCode() {
+	a.custom.loading = make(chan struct{}, 1)
+	a.custom.syncer.Kinds = []extension.Kind{extension.Modules, extension.States, extension.Grains, extension.Utils}
+	if a.config.LocalFiles() {
+		a.custom.syncer.Kinds = append(a.custom.syncer.Kinds, extension.Pillars)
+	}
+	a.custom.syncer.Reload = a.afterSync
+}
+
+// loadingEnv is what custom code sees while it loads. Unless it may wait for the master, it gets only the pillar already held.
+func (a *agent) loadingEnv(mayWait bool) *function.Env {
+	env := a.host.NewEnv(function.Job{Function: "sys.reload_modules"})
+	if !mayWait {
+		env.SetPillar(a.pillar.held.Load().Clone())
+	}
+	return env
+}
+
+func (a *agent) gatherCustomGrains(ctx context.Context) {
+	if set, ok := a.grains.GrainSource.(*grains.Set); ok {
+		if gathered := extension.GatherGrains(ctx, a.loadingEnv(false)); ctx.Err() == nil {
+			set.SetCustom(gathered)
+		}
+	}
+}
+
+// startCustomCode loads what an earlier sync left on this machine.
+func (a *agent) startCustomCode(ctx context.Context, mayWait bool) {
+	a.gatherCustomGrains(ctx)
+	if custom := extension.Load(ctx, a.loadingEnv(mayWait)); len(custom) > 0 {
+		a.registry.Store(a.registryWith(custom))
+	}
+}
+
+// reload swaps in a new registry; running jobs keep the one that they began with.
+func (a *agent) reload(ctx context.Context) error {
+	select {
+	case a.custom.loading <- struct{}{}:
+		defer func() { <-a.custom.loading }()
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+	env := a.loadingEnv(true)
+	env.Registry = a.registryWith(nil)
+	custom := extension.Load(ctx, env)
+	if ctx.Err() == nil {
+		a.registry.Store(a.registryWith(custom))
+	}
+	return context.Cause(ctx)
+}
+
+// afterSync refreshes everything if anything changed, or if the sync was the job itself rather than a highstate's first step.
+func (a *agent) afterSync(ctx context.Context, env *function.Env, changed bool) error {
+	if !changed && !strings.HasPrefix(env.Job.Function, "saltutil.") {
+		return nil
+	}
+	err := errors.Join(env.RefreshGrains(ctx), a.reload(ctx))
+	if changed && a.custom.synced != nil {
+		a.custom.synced(ctx)
+	}
+	if err == nil {
+		_, err = refreshPillar(ctx, env, refreshPillarArgs{})
+	}
+	return err
+}

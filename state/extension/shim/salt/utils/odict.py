@@ -1,0 +1,5 @@
+"""Salt's old home for OrderedDict."""
+
+from collections import OrderedDict
+
+__all__ = ["OrderedDict"]

@@ -1,0 +1,135 @@
+"""Answers the Salt process's requests, one at a time, until its input ends."""
+
+from __future__ import annotations
+
+import faulthandler
+import logging
+import signal
+import sys
+import traceback
+from typing import Any, Dict
+
+import salt_dunders
+import salt_loader
+from salt.exceptions import SaltException
+from salt_link import link
+
+Message = Dict[str, Any]
+
+
+class WrongArguments(Exception):
+    """The caller's fault, and not the function's."""
+
+
+class Forwarder(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        try:
+            link.send({"log": self.format(record), "level": record.levelname})
+        except Exception:
+            self.handleError(record)
+
+
+def call(request: Message) -> Message:
+    module, _, declined = salt_loader.load(request["module"])
+    if declined is not None:
+        raise SaltException(f"'{request['module']['name']}' __virtual__ returned False: {declined}")
+    for other in salt_loader.loaded.values():
+        vars(other.module)["__env__"] = request["saltenv"]
+    function = getattr(module, request["function"])
+    try:
+        result = function(*request["args"], **request["kwargs"])
+    except TypeError as error:
+        if error.__traceback__ and error.__traceback__.tb_next is None:  # the function was never entered
+            raise WrongArguments(str(error)) from None
+        raise
+    finally:
+        retcode = salt_dunders.context.pop("retcode", 0)
+    return {"return": result, "retcode": retcode}
+
+
+def render(request: Message) -> Message:
+    variables = {
+        "salt": salt_dunders.functions,
+        "grains": salt_dunders.grains,
+        "pillar": salt_dunders.pillar,
+        "opts": salt_dunders.opts,
+        **request["variables"],
+    }
+    reference = request["module"]
+    module = salt_loader.execute(reference, link.ask("source", path=reference["path"]), variables)
+    if not hasattr(module, "run"):
+        raise SaltException("a Python template must define run()")
+    return {"return": module.run()}
+
+
+def gather_grains(request: Message) -> Message:
+    module, _, declined = salt_loader.load(request["module"])
+    grains: dict[Any, Any] = {}
+    for function in salt_loader.public_functions(module).values() if declined is None else ():
+        code = function.__code__
+        try:
+            if "grains" in code.co_varnames[: code.co_argcount]:
+                result = function(grains={**salt_dunders.grains, **request["earlier"], **grains})
+            else:
+                result = function()
+        except Exception as error:
+            fault = explain(error)
+            logging.error("A custom grain failed: %s:%s: %s", fault.get("file"), fault.get("line"), fault["error"])
+            continue
+        if isinstance(result, dict):
+            grains.update(result)
+    return {"return": grains}
+
+
+def answer(request: Message) -> Message:
+    if request["do"] == "describe":
+        return {"return": salt_loader.describe(request["module"])}
+    if request["do"] == "inspect":
+        import salt_inspect
+
+        return {"return": salt_inspect.faults(link.ask("source", path=request["module"]["path"]))}
+    return {"call": call, "render": render, "grains": gather_grains}[request["do"]](request)
+
+
+def explain(error: BaseException) -> Message:
+    """An exception as the host reports it: at the innermost line of the tree's own code."""
+    if isinstance(error, WrongArguments):
+        return {"error": str(error), "cause": "arguments"}
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith("<")]
+    own = [frame for frame in frames if not frame.filename.startswith(sys.base_prefix + "/lib")] or frames
+    fault: Message = {"error": f"{type(error).__name__}: {error}"}
+    if own:
+        fault.update(file=own[-1].filename, line=own[-1].lineno)
+    if isinstance(error, SaltException):
+        return {**fault, "error": str(error), "cause": "raised"}
+    if isinstance(error, SyntaxError) and error.filename and not error.filename.startswith("<"):
+        return {"error": f"SyntaxError: {error.msg}", "file": error.filename, "line": error.lineno}
+    if isinstance(error, ModuleNotFoundError) and error.name and error.name.startswith("salt."):
+        import salt_inspect
+
+        fault["error"] = salt_inspect.lacking(error.name)
+    if own:
+        fault["error"] += f"\n    {own[-1].line}"
+    for frame in reversed(own[-11:-1]):
+        fault["error"] += f"\n  called at {frame.filename}:{frame.lineno}: {frame.line}"
+    return fault
+
+
+def serve() -> None:
+    # A crash, or the signal that ends a hang, then prints the line that was running.
+    faulthandler.enable()
+    if hasattr(faulthandler, "register"):
+        faulthandler.register(signal.SIGTERM, chain=True)
+    logging.root.addHandler(Forwarder())
+    for level in ("trace", "garbage", "profile"):
+        setattr(logging.Logger, level, logging.Logger.debug)
+    while True:
+        request = link.receive()
+        logging.root.setLevel(logging.DEBUG if request["debug"] else logging.INFO)
+        salt_dunders.utilities.folders = request["utils"]
+        sys.path.extend(folder for folder in request["utils"] if folder not in sys.path)
+        salt_dunders.forget()
+        try:
+            link.send(answer(request))
+        except (Exception, SystemExit) as error:
+            link.send(explain(error))
