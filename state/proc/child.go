@@ -21,7 +21,7 @@ const (
 	drainGrace = 200 * time.Millisecond
 )
 
-// SignalCause, as the cause of a context's cancellation, chooses the first signal that its children get.
+// SignalCause is a cause of cancellation that chooses the first signal that its children get.
 type SignalCause interface {
 	error
 	Signal() syscall.Signal

@@ -69,7 +69,7 @@ type pushArgs struct {
 func push(ctx context.Context, env *function.Env, a pushArgs) (function.Result, error) {
 	if err := a.send(ctx, env); err != nil {
 		env.Log.Error("cp.push failed: " + err.Error())
-		return function.Result{Value: false, Retcode: 1}, nil
+		return function.Result{Value: false, Retcode: 1}, nil //nolint:nilerr // Salt answers False
 	}
 	return function.Result{Value: true}, nil
 }

@@ -199,7 +199,7 @@ func planHardlink(_ context.Context, env *function.Env, a struct {
 		return function.Refused("Unable to hard link from directory %s", a.Target), nil
 	case info == nil:
 	case os.SameFile(info, target):
-		return unchanged(env, "The hard link "+name+" is presently targetting "+a.Target, "Target of hard link "+name+" is already pointing to "+a.Target), nil
+		return unchanged(env, "The hard link "+name+" is presently targetting "+a.Target, "Target of hard link "+name+" is already pointing to "+a.Target), nil //nolint:misspell // Salt's spelling
 	case details.Links > 1:
 		comment, predicted = "Link "+name+" target is set to be changed to "+a.Target, value.NewDict("change", name)
 		done.Comment = "Set target of hard link " + link
