@@ -56,9 +56,10 @@ type scanner struct {
 	line      int
 	lineStart int
 
-	queue []token
-	head  int
-	taken int
+	queue   []token
+	head    int
+	taken   int
+	settled bool
 
 	indent     int
 	indents    []int
@@ -141,15 +142,24 @@ func (s *scanner) atDocumentMark() bool {
 }
 
 func (s *scanner) peek() *token {
+	if !s.settled {
+		s.settle()
+	}
+	return &s.queue[s.head]
+}
+
+// settle scans until nothing more can be put before the first queued token.
+func (s *scanner) settle() {
 	for s.head == len(s.queue) || s.headMayBeKey() {
 		s.fetch()
 	}
-	return &s.queue[s.head]
+	s.settled = true
 }
 
 func (s *scanner) next() token {
 	t := *s.peek()
 	s.taken++
+	s.settled = false
 	if s.head++; s.head == len(s.queue) {
 		s.queue, s.head = s.queue[:0], 0
 	}
