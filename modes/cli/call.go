@@ -105,6 +105,9 @@ func (c *saltCall) run(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
+	if c.delegated {
+		return minion.ServeDelegated(ctx, settings, os.Stdin, os.Stdout, os.Stderr)
+	}
 	if err := errors.Join(c.open(settings.Opts), daemon.Become(&settings.Common)); err != nil {
 		return err
 	}
@@ -113,9 +116,6 @@ func (c *saltCall) run(ctx context.Context, args []string) error {
 		return err
 	}
 	defer caller.Close()
-	if c.delegated {
-		return caller.ServeDelegated(ctx, os.Stdin, os.Stdout)
-	}
 	call, err := c.call(args[0], args[1:])
 	if err != nil {
 		return err

@@ -143,7 +143,7 @@ func minionCommand() command {
 		}
 		return &settings.Common, func(context.Context) (service, error) {
 			// The path is taken now: once an upgrade has replaced the file, the system no longer knows it.
-			program, err := os.Executable()
+			program, err := daemon.Program()
 			if err != nil {
 				return nil, err
 			}

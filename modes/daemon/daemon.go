@@ -17,6 +17,7 @@ import (
 
 	"salt/modes/config"
 	"salt/state/account"
+	"salt/state/proc"
 	"salt/state/store"
 )
 
@@ -38,6 +39,21 @@ func Context() (context.Context, context.CancelFunc) {
 		signal.Stop(signals)
 	}()
 	return ctx, func() { cancel(nil) }
+}
+
+// Program returns the path by which this process was started. Started again by it, the process keeps its
+// name for pgrep, and gets whatever binary an upgrade has put there.
+func Program() (string, error) {
+	resolved, err := os.Executable()
+	if err != nil {
+		return "", err
+	}
+	named, _ := filepath.Abs(proc.Context{}.Which(os.Args[0]))
+	running, _ := os.Stat(resolved)
+	if found, err := os.Stat(named); err == nil && os.SameFile(found, running) {
+		return named, nil
+	}
+	return resolved, nil
 }
 
 // Become makes the process the config's user. Started as root, it first gives that user our folders and log.

@@ -62,7 +62,7 @@ func Detach() (parent bool, started func(error), err error) {
 var errStarted = errors.New("started")
 
 func startDetached() error {
-	program, err := os.Executable()
+	program, err := Program()
 	if err != nil {
 		return err
 	}

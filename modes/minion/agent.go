@@ -40,6 +40,7 @@ type agent struct {
 	grains  *grainSource
 	pillar  *pillarSource
 	jids    wire.JIDSource
+	lent    lentKeys
 
 	device   *Device       // nil unless this is a proxy
 	files    *gitfs.Server // nil unless files are local

@@ -24,11 +24,16 @@ type Caller struct {
 
 // NewCaller connects to a master, unless the config is masterless. Close it when done.
 func NewCaller(ctx context.Context, settings *config.Minion, console io.Writer) (*Caller, error) {
+	return newCaller(ctx, settings, console, lentKeys{})
+}
+
+func newCaller(ctx context.Context, settings *config.Minion, console io.Writer, lent lentKeys) (*Caller, error) {
 	settings.SudoUser = "" // whoever runs salt-call has chosen the user already
 	a, err := newAgent(settings, console)
 	if err != nil {
 		return nil, err
 	}
+	a.lent = lent
 	c := &Caller{agent: a, hangUp: func() {}}
 	a.install(append(daemonModules(nil), c.automationModules()...)...)
 	a.grains.refreshed = c.tellDaemon("saltutil.refresh_grains", "refresh_pillar", false)

@@ -35,11 +35,24 @@ type dialer struct {
 
 func (a *agent) keyFolder() string { return pki.Folder(a.config.PKIDir, "minion") }
 
+// lentKeys, if set, stand in for the files in the key folder.
+type lentKeys struct {
+	identity *pki.Identity
+	pin      []byte
+}
+
+func (a *agent) identity() (*pki.Identity, error) {
+	if a.lent.identity != nil {
+		return a.lent.identity, nil
+	}
+	return pki.Load(a.keyFolder(), "minion")
+}
+
 func (a *agent) newDialer(role wire.Role) (*dialer, error) {
 	if len(a.config.Masters) == 0 {
 		return nil, errors.New("no master is set; set 'master' in the config, or use --local")
 	}
-	identity, err := pki.Load(a.keyFolder(), "minion")
+	identity, err := a.identity()
 	if err != nil {
 		return nil, err
 	}
@@ -121,6 +134,9 @@ func (d *dialer) trust(key pki.PublicKey) error {
 }
 
 func (a *agent) pinnedKey() (pki.PublicKey, error) {
+	if a.lent.pin != nil {
+		return pki.ParsePublicKey(a.lent.pin)
+	}
 	path := filepath.Join(a.keyFolder(), pinFile)
 	text, err := os.ReadFile(path)
 	if err != nil {

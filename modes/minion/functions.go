@@ -9,7 +9,6 @@ import (
 	"salt/state/function"
 	"salt/state/modules"
 	"salt/state/value"
-	"salt/transport/pki"
 )
 
 // modules returns the functions that need a minion's wiring, but no daemon.
@@ -80,7 +79,7 @@ type fingerArgs struct {
 }
 
 func (a *agent) finger(context.Context, *function.Env, fingerArgs) (string, error) {
-	identity, err := pki.Load(a.keyFolder(), "minion")
+	identity, err := a.identity()
 	if err != nil {
 		return "", err
 	}

@@ -120,13 +120,22 @@ func Load(folder, name string) (*Identity, error) {
 	if err != nil {
 		return nil, err
 	}
-	if block, _ := pem.Decode(text); block != nil {
-		parsed, _ := x509.ParsePKCS8PrivateKey(block.Bytes)
-		if private, ok := parsed.(ed25519.PrivateKey); ok {
-			return &Identity{private}, nil
-		}
+	identity, ok := ParseIdentity(text)
+	if !ok {
+		return nil, fmt.Errorf("%s is not an Ed25519 private key; restore it, or remove it to get a new identity", path)
 	}
-	return nil, fmt.Errorf("%s is not an Ed25519 private key; restore it, or remove it to get a new identity", path)
+	return identity, nil
+}
+
+// ParseIdentity reads what PrivatePEM wrote.
+func ParseIdentity(text []byte) (*Identity, bool) {
+	block, _ := pem.Decode(text)
+	if block == nil {
+		return nil, false
+	}
+	parsed, _ := x509.ParsePKCS8PrivateKey(block.Bytes)
+	private, ok := parsed.(ed25519.PrivateKey)
+	return &Identity{private}, ok
 }
 
 // create takes a lock, so that a daemon and a salt-call that start together end with one key.

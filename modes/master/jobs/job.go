@@ -138,6 +138,7 @@ func (c *Coordinator) adopt(stored *storage.Job) (*job, error) {
 	real := j.record.Job
 	if j.record.Sealed != nil {
 		plain, err := c.sealer().Open(nil, nil, j.record.Sealed, []byte(j.id()))
+		real = wire.Job{} // or decoding would write through the slices that it shares with the record
 		if err := errors.Join(err, wire.Unmarshal(plain, &real)); err != nil {
 			return nil, fmt.Errorf("job %s is %w, or was sealed with another master key", j.id(), storage.ErrDamaged)
 		}
