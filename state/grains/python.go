@@ -1,10 +1,10 @@
 package grains
 
 import (
-	"os/exec"
 	"path/filepath"
 	"strings"
 
+	"salt/state/proc"
 	"salt/state/value"
 )
 
@@ -12,7 +12,7 @@ import (
 // It is this machine's python3, read from its file's name, or else the one that Salt's own packages bundle.
 func python() *value.Dict {
 	minor, program := value.Value(10), ""
-	if found, err := exec.LookPath("python3"); err == nil {
+	if found := (proc.Context{}).Which("python3"); found != "" {
 		target, _ := filepath.EvalSymlinks(found)
 		if text, ok := strings.CutPrefix(filepath.Base(target), "python3."); ok {
 			minor = dotted(text)[0]
