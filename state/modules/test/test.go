@@ -6,6 +6,7 @@ import (
 	"errors"
 	"math/big"
 	"math/rand/v2"
+	"strings"
 	"time"
 
 	"salt/state/function"
@@ -34,6 +35,7 @@ func Module() function.Module {
 		function.Query("exception", "Fail with the given message.", exception),
 		function.Query("fib", "Return a Fibonacci number and the seconds that it took.", fib),
 		function.Query("get_opts", "Return the minion's config.", getOpts),
+		function.Query("providers", "Map each provider to the module that it serves. Here a provider has its module's name: pkg, not aptpkg.", providers),
 		function.Define("sleep", "Wait, then return True.", sleep),
 		function.Define("rand_sleep", "Wait for a random number of seconds, then return True.", randSleep),
 	}}
@@ -55,6 +57,15 @@ func outputter(_ context.Context, _ *function.Env, a struct {
 	Data value.Value `arg:"data,required" doc:"What to return."`
 }) (value.Value, error) {
 	return a.Data, nil
+}
+
+func providers(_ context.Context, env *function.Env, _ function.NoArgs) (*value.Dict, error) {
+	modules := value.NewDict()
+	for _, name := range env.Registry.FunctionNames() {
+		module, _, _ := strings.Cut(name, ".")
+		modules.Set(module, module)
+	}
+	return modules, nil
 }
 
 type keywords struct {
