@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -26,6 +28,7 @@ func TestScripts(t *testing.T) {
 			env.Setenv("SALT_CONFIG_DIR", env.WorkDir)
 			env.Setenv("BINARY", binary)
 			env.Setenv("PORT", fmt.Sprint(rig.FreePort(t)))
+			env.Defer(func() { stopDetached(env.WorkDir) })
 			if err := os.Mkdir(bin, 0o755); err != nil {
 				return err
 			}
@@ -48,5 +51,18 @@ func until(ts *testscript.TestScript, negated bool, args []string) {
 func expand(ts *testscript.TestScript, _ bool, names []string) {
 	for _, name := range names {
 		ts.Check(os.WriteFile(ts.MkAbs(name), []byte(os.Expand(ts.ReadFile(name), ts.Getenv)), 0o644))
+	}
+}
+
+// stopDetached ends the daemons that a failed script started with -d and a pid file.
+func stopDetached(dir string) {
+	paths, _ := filepath.Glob(filepath.Join(dir, "*.pid"))
+	for _, path := range paths {
+		text, _ := os.ReadFile(path)
+		if pid, err := strconv.Atoi(strings.TrimSpace(string(text))); err == nil {
+			if process, err := os.FindProcess(pid); err == nil {
+				_ = process.Kill()
+			}
+		}
 	}
 }

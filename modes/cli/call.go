@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -96,7 +95,10 @@ func (c *saltCall) run(ctx context.Context, args []string) error {
 	case len(args) == 0 && !c.delegated:
 		return usagef("name a function, such as test.ping")
 	}
-	collectLazily()
+	daemon.CollectLazily()
+	if len(args) > 0 && strings.HasPrefix(args[0], "state.") {
+		daemon.UseHugePages()
+	}
 	if c.local {
 		c.Overrides.Set("file_client", "local")
 		c.Overrides.Set("use_master_when_local", false)
@@ -142,14 +144,6 @@ func (c *saltCall) run(ctx context.Context, args []string) error {
 		return exit{status: statusFailure}
 	}
 	return nil
-}
-
-// collectLazily trades memory for a quarter of a large run's time, in a process that ends with its run.
-func collectLazily() {
-	if os.Getenv("GOGC")+os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetGCPercent(400)
-		debug.SetMemoryLimit(512 << 20)
-	}
 }
 
 func (c *saltCall) report(caller *minion.Caller, job wire.Job, outcome invoke.Outcome) error {

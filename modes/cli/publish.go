@@ -11,6 +11,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"salt/modes/daemon"
 	"salt/modes/invoke"
 	"salt/modes/master/rollout"
 	"salt/modes/progress"
@@ -118,6 +119,7 @@ func publishCommand() command {
 }
 
 func (c *saltCommand) run(ctx context.Context, args []string) (err error) {
+	daemon.CollectLazily()
 	if c.doc {
 		args = slices.Concat([]string{"*", "sys.doc"}, args)
 	}
