@@ -167,6 +167,11 @@ func (a *app) run(ctx context.Context, args []string) error {
 		fmt.Print(a.Description + flagHelp(a.Flags))
 		return nil
 	}
+	// The library's work grows with the square of the number of flags that it knows, so it is told only of those given.
+	a.Flags = slices.DeleteFunc(a.Flags, func(flag cli.Flag) bool {
+		name := "--" + flag.Names()[0]
+		return !slices.ContainsFunc(flags, func(given string) bool { return given == name || strings.HasPrefix(given, name+"=") })
+	})
 	return a.RunContext(ctx, slices.Concat([]string{a.Name}, flags, []string{"--"}, words))
 }
 

@@ -151,7 +151,7 @@ func TestSmallSwarm(t *testing.T) {
 }
 
 func BenchmarkScale(b *testing.B) {
-	floor := bareEcho(b, *size)
+	newStream, openStream := bareEcho(b, *size)
 	s := start(b, 1)
 	list := func() { s.masters[0].Ask("jobs.list_jobs_filter", "100") }
 	s.report("list the last 100 jobs, empty store", median(list))
@@ -159,7 +159,8 @@ func BenchmarkScale(b *testing.B) {
 		s.grow(n)
 		s.measure()
 	}
-	s.report("bare yamux echo", floor)
+	s.report("bare yamux echo on a new stream", newStream)
+	s.report("bare yamux echo on an open stream", openStream)
 	for range max(100_000 / *size, 1) {
 		s.ping()
 	}

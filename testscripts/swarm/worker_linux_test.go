@@ -2,6 +2,7 @@ package swarm
 
 import (
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -15,14 +16,14 @@ import (
 	"testing"
 	"time"
 
+	"github.com/hashicorp/yamux"
+
 	"salt/modes/config"
 	"salt/modes/minion"
 	"salt/state/value"
 	"salt/testscripts/conformance"
 	"salt/testscripts/rig"
-	"salt/transport/link"
 	"salt/transport/pki"
-	"salt/transport/wire"
 )
 
 const (
@@ -83,22 +84,31 @@ func (s *share) minion(n int) error {
 	return err
 }
 
+func bareTLS() *tls.Config {
+	certificate, _ := pki.Generate().Certificate() // without one, the handshake fails the benchmark
+	return &tls.Config{Certificates: []tls.Certificate{certificate}, InsecureSkipVerify: true, ClientAuth: tls.RequireAnyClientCert}
+}
+
+func bareYamux() *yamux.Config {
+	settings := yamux.DefaultConfig()
+	settings.EnableKeepAlive, settings.LogOutput = false, io.Discard
+	return settings
+}
+
 func (s *share) echo(n int) error {
-	endpoint, err := link.NewEndpoint(pki.Generate())
+	dialer := &net.Dialer{LocalAddr: &net.TCPAddr{IP: net.ParseIP(source(n))}}
+	conn, err := tls.DialWithDialer(dialer, "tcp", fmt.Sprint("127.0.0.1:", s.Ports[0]), bareTLS())
 	if err != nil {
 		return err
 	}
-	conn, err := (&net.Dialer{LocalAddr: &net.TCPAddr{IP: net.ParseIP(source(n))}}).Dial("tcp", fmt.Sprint("127.0.0.1:", s.Ports[0]))
-	if err != nil {
-		return err
-	}
-	l, _, err := endpoint.Dial(context.Background(), conn, wire.Hello{ID: "echo", Heartbeat: 10 * time.Minute}, func(pki.PublicKey) error { return nil })
-	if err != nil {
-		return err
-	}
-	stream, err := l.Open(context.Background())
+	session, err := yamux.Client(conn, bareYamux())
 	go func() {
-		_, _ = io.CopyBuffer(struct{ io.Writer }{stream}, struct{ io.Reader }{stream}, make([]byte, echoSize))
+		for stream, err := session.Accept(); err == nil; stream, err = session.Accept() {
+			go func() {
+				_, _ = io.CopyBuffer(stream, stream, make([]byte, echoSize))
+				stream.Close()
+			}()
+		}
 	}()
 	return err
 }
@@ -128,41 +138,45 @@ func spawn(t testing.TB, whole share) (stop func()) {
 	return stop
 }
 
-// bareEcho is the floor under a ping: the median time for one message there and back on an open stream of each of n links at once.
-func bareEcho(t testing.TB, n int) time.Duration {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	endpoint, endpointErr := link.NewEndpoint(pki.Generate())
-	if err := errors.Join(err, endpointErr); err != nil {
+// bareEcho is the floor under a ping: the median time for one message there and back over each of n
+// connections at once, with nothing but TLS and yamux; on a new stream, and on one that is open already.
+func bareEcho(t testing.TB, n int) (newStream, openStream time.Duration) {
+	listener, err := tls.Listen("tcp", "127.0.0.1:0", bareTLS())
+	if err != nil {
 		t.Fatal(err)
 	}
-	ctx, cancel := context.WithCancel(t.Context())
-	defer cancel()
-	arrived := make(chan net.Conn, n)
-	go link.AcceptAll(ctx, listener, func(conn net.Conn) {
-		go func() {
-			if l, _, err := endpoint.Accept(ctx, conn, func(wire.Hello, pki.PublicKey) wire.Welcome { return wire.Welcome{Standing: wire.Accepted} }); err == nil {
-				stream, _ := l.Next()
-				arrived <- stream
-			}
-		}()
-	}, func(error) {})
+	defer listener.Close()
 	defer spawn(t, share{To: n, Ports: []int{listener.Addr().(*net.TCPAddr).Port}, Echo: true})()
-	rig.Await(t, "every bare link is up", func() bool { return len(arrived) == n })
-	streams := make([]net.Conn, n)
-	for i := range streams {
-		streams[i] = <-arrived
+	sessions, streams := make([]*yamux.Session, n), make([]net.Conn, n)
+	for i := range sessions {
+		conn, err := listener.Accept()
+		if err != nil {
+			t.Fatal(err)
+		}
+		sessions[i], _ = yamux.Server(conn, bareYamux()) // it fails only for bad settings
+		defer sessions[i].Close()
 	}
-	return median(func() {
+	round := func(reopen bool) {
 		var echoing sync.WaitGroup
-		for _, stream := range streams {
+		for i, session := range sessions {
 			echoing.Go(func() {
-				message := make([]byte, echoSize)
-				_, _ = stream.Write(message)
-				if _, err := io.ReadFull(stream, message); err != nil {
+				var err error
+				if reopen {
+					if streams[i] != nil {
+						streams[i].Close()
+					}
+					streams[i], err = session.Open()
+				}
+				if message := make([]byte, echoSize); err == nil {
+					_, _ = streams[i].Write(message)
+					_, err = io.ReadFull(streams[i], message)
+				}
+				if err != nil {
 					t.Error(err)
 				}
 			})
 		}
 		echoing.Wait()
-	})
+	}
+	return median(func() { round(true) }), median(func() { round(false) })
 }

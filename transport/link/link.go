@@ -8,12 +8,14 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
 	"net"
 	"os"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -151,7 +153,7 @@ func establish(
 	}
 	watched.silence = 2 * clamp(heartbeat)
 	_ = conn.SetDeadline(time.Time{})
-	session, err := multiplex(abrupt{secured, conn}, &yamux.Config{
+	session, err := multiplex(&carrier{ReadWriter: secured, Closer: conn}, &yamux.Config{
 		AcceptBacklog:          MaxStreams,
 		KeepAliveInterval:      time.Hour, // unused, but it must be set
 		ConnectionWriteTimeout: 2 * maxHeartbeat,
@@ -194,10 +196,27 @@ func (c *watchedConn) Write(p []byte) (int, error) {
 	return c.Conn.Write(p)
 }
 
-// abrupt closes without TLS's farewell, which can block; every message marks its own end anyway.
-type abrupt struct {
+// carrier is the TLS connection as yamux sees it.
+type carrier struct {
 	io.ReadWriter
+	// Closer closes without TLS's farewell, which can block; every message marks its own end anyway.
 	io.Closer
+	header []byte // of a data frame whose body is yet to be written
+}
+
+// Write joins a data frame's header to its body, which yamux writes next. That halves the packets of a small message.
+func (c *carrier) Write(p []byte) (int, error) {
+	const headerSize, typeData = 12, 0
+	if c.header == nil && len(p) == headerSize && p[1] == typeData && binary.BigEndian.Uint32(p[8:]) > 0 {
+		c.header = slices.Clone(p)
+		return len(p), nil
+	}
+	frame := p
+	if c.header != nil {
+		frame, c.header = append(c.header, p...), nil
+	}
+	_, err := c.ReadWriter.Write(frame)
+	return len(p), err
 }
 
 // beat gives both ends something to hear. It does not judge the answer: on a busy link any data proves life.
