@@ -44,7 +44,7 @@ func readBody(r *http.Request) (data value.Value, text string, err error) {
 		data, err = yaml.Load(text)
 	case "text/plain":
 		if data, err = value.ParseJSON([]byte(text)); err != nil {
-			return text, text, nil
+			data, err = text, nil
 		}
 	default:
 		return nil, "", refusal{http.StatusNotAcceptable, "Content type not supported; send JSON, YAML or a form"}

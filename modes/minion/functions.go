@@ -6,8 +6,10 @@ import (
 	"io/fs"
 	"slices"
 
+	"salt/modes/master"
 	"salt/state/function"
 	"salt/state/modules"
+	"salt/state/modules/sys"
 	"salt/state/value"
 )
 
@@ -23,6 +25,9 @@ func (a *agent) modules() []function.Module {
 			function.Define("refresh_modules", "Load the modules again. Running jobs keep those that they began with.", a.refreshModules),
 		}},
 		{Name: "sys", Functions: []function.Function{
+			aboutRunners("runner_doc", "Document the runners that a master of this release has.", sys.Catalog.Docs),
+			aboutRunners("list_runners", "List their modules.", sys.Catalog.Modules),
+			aboutRunners("list_runner_functions", "List them.", sys.Catalog.List),
 			function.Define("reload_modules", "Load the modules again. Running jobs keep those that they began with.",
 				func(ctx context.Context, env *function.Env, _ function.NoArgs) (value.Value, error) {
 					_, err := a.refreshModules(ctx, env, refreshModulesArgs{})
@@ -37,6 +42,12 @@ func (a *agent) modules() []function.Module {
 		a.mineModule(),
 		a.publishModule(),
 	}
+}
+
+func aboutRunners(name, doc string, describe func(sys.Catalog, []string) value.Value) function.Function {
+	return function.Query(name, doc, func(_ context.Context, _ *function.Env, args sys.Selection) (value.Value, error) {
+		return describe(sys.Functions(function.NewRegistry(master.Declarations().Runners...)), args.Patterns), nil
+	})
 }
 
 type refreshGrainsArgs struct {

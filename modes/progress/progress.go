@@ -69,7 +69,9 @@ func (d *Display) Take(news wire.Update) {
 		delete(d.running, result.Minion)
 	}
 	for _, minion := range news.Sent {
-		d.running[minion] = d.running[minion]
+		if _, heard := d.running[minion]; !heard {
+			d.running[minion] = function.Progress{}
+		}
 	}
 	for _, p := range news.Progress {
 		if _, ended := d.ended[p.Minion]; !ended {

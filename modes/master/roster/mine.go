@@ -17,7 +17,7 @@ const maxMine = 16 << 20
 func (r *Roster) Mine(ctx context.Context, id wire.MinionID) (entries []wire.MineEntry, err error) {
 	data, err := r.Store.Get(ctx, storage.Mine, string(id))
 	if err == nil && data != nil && wire.Unmarshal(data, &entries) != nil {
-		return nil, nil // a damaged part is empty until the minion's next update replaces it
+		entries = nil // a damaged part is empty until the minion's next update replaces it
 	}
 	return entries, err
 }

@@ -152,12 +152,11 @@ func (e *Embedded) Newest(_ context.Context, yield func(Record) bool) error {
 		var page []Record
 		err := e.view(func(tx *bbolt.Tx) error {
 			cursor := bucket(tx, recordBucket).Cursor()
-			key, data := cursor.Seek(below)
-			if key == nil {
-				key, data = cursor.Last()
-			} else {
-				key, data = cursor.Prev()
+			back := cursor.Prev
+			if found, _ := cursor.Seek(below); found == nil {
+				back = cursor.Last
 			}
+			key, data := back()
 			for below = nil; key != nil && len(page) < 128; key, data = cursor.Prev() {
 				var record Record
 				if below = bytes.Clone(key); wire.Unmarshal(data, &record) == nil {
