@@ -19,6 +19,8 @@ func (d *Daemon) serve(ctx context.Context, s *session) {
 	defer context.AfterFunc(ctx, s.Close)()
 	ctx, cancel := context.WithCancel(context.WithValue(ctx, preferredMaster{}, s.master))
 	defer cancel()
+	// Whatever waits here for a master must give up with the link, since the next one is dialled only afterwards.
+	go func() { <-s.Done(); cancel() }()
 	// Masters of one cluster are one master, so a link to a second only stands by.
 	turn, _ := d.turns.LoadOrStore(s.master, make(chan struct{}, 1))
 	select {
@@ -32,7 +34,7 @@ func (d *Daemon) serve(ctx context.Context, s *session) {
 	// The pillar comes first, so that -I finds this minion as soon as it is present. A master
 	// that masks secrets learns them from it, and may have restarted since it last did.
 	if d.pillar.held.Load() == nil || d.secrets.Active() {
-		if err := d.pillar.Refresh(ctx); err != nil {
+		if err := d.pillar.Refresh(ctx); err != nil && ctx.Err() == nil {
 			d.host.Log.Error("cannot get the pillar", "error", err)
 		}
 	}
