@@ -77,6 +77,8 @@ type remoteArgs struct {
 	Shell   string        `arg:"shell,keyword" default:"/bin/sh" doc:"The shell."`
 	Env     value.Value   `arg:"env,keyword" doc:"Variables to set: a dict, or a list of them."`
 	Timeout time.Duration `arg:"timeout,keyword" doc:"Seconds after which to hang up."`
+	Ignore  bool          `arg:"ignore_retcode,keyword" doc:"Do not let its exit status fail the job."`
+	Always  bool          `arg:"python_shell,keyword" doc:"Not needed: the command always goes to a shell."`
 }
 
 type remoteResult struct {
@@ -107,6 +109,9 @@ func sshModules() []function.Module {
 	runner := func(name, doc string, merge bool, pick func(remoteResult) value.Value) function.Function {
 		return function.Define(name, doc, func(ctx context.Context, env *function.Env, a remoteArgs) (function.Result, error) {
 			result, err := a.run(ctx, env, merge)
+			if a.Ignore {
+				return function.Result{Value: pick(result)}, err
+			}
 			return function.Result{Value: pick(result), Retcode: result.Retcode}, err
 		})
 	}
