@@ -3,6 +3,7 @@ package grains
 import (
 	"context"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -42,6 +43,10 @@ func (s saving) save(ctx context.Context, env *function.Env, name string, edit e
 
 func (s saving) rewrite(env *function.Env, name string, edit editor) (*value.Dict, error) {
 	defer linefile.Lock(env.ConfDir)()
+	// A proxy minion's own config folder does not exist until it has something to save.
+	if err := os.MkdirAll(env.ConfDir, 0o755); err != nil {
+		return nil, err
+	}
 	path := grains.FilePath(env.ConfDir)
 	stored, err := grains.ReadFile(path)
 	if err != nil {
