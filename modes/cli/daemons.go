@@ -90,6 +90,7 @@ func masterCommand() command {
 	c := l.command(func() (*config.Common, claimer, error) {
 		settings, err := l.Master()
 		return &settings.Common, func(ctx context.Context) (service, error) {
+			daemon.CollectClosely()
 			return master.New(ctx, settings, master.Options{Console: os.Stderr, Idler: daemon.NewIdler()})
 		}, err
 	}, toggle(&importing, "import-store", "copy the embedded store into the database of cluster_postgres, and exit"))

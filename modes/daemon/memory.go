@@ -9,7 +9,7 @@ import (
 const (
 	idleAfter = 1500 * time.Millisecond
 	// slackSize spares an ordinary job any garbage collection; Go would collect at every 4 MiB of a small heap.
-	slackSize = 8 << 20
+	slackSize = 16 << 20
 )
 
 // CollectLazily trades memory for time, in a process that ends with its one job.
@@ -17,6 +17,13 @@ func CollectLazily() {
 	if os.Getenv("GOGC")+os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetGCPercent(400)
 		debug.SetMemoryLimit(512 << 20)
+	}
+}
+
+// CollectClosely trades time for memory, in a process whose heap is mostly its connections.
+func CollectClosely() {
+	if os.Getenv("GOGC")+os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetGCPercent(33)
 	}
 }
 

@@ -97,7 +97,9 @@ func (s *Server) sendFile(ctx context.Context, from *peer, q wire.FileQuery, sen
 	if _, err := io.CopyN(io.Discard, content, q.Offset); err != nil {
 		return err
 	}
-	return files.Copy(chunkWriter(send), content)
+	// The wrapper hides WriteTo, which would choose its own size.
+	_, err = io.CopyBuffer(chunkWriter(send), struct{ io.Reader }{content}, make([]byte, wire.FileChunk))
+	return err
 }
 
 // receiveFile stores a pushed file under the minion's own folder. It appears there only once it is whole.

@@ -131,6 +131,7 @@ func (d *minionDoor) takeReport(ctx context.Context, p *peer, stream net.Conn) e
 	if err := wire.Receive(stream, wire.MaxRequest, wire.KindReport, &report); err != nil {
 		return err
 	}
+	link.Trim(stream)
 	grains := roster.OwnGrains(p.id, report.Grains)
 	d.complain("cannot store the grains of "+string(p.id), d.Roster.PutGrains(ctx, p.id, grains))
 	p.outbox = p.Outbox(stream)
@@ -166,6 +167,7 @@ func (d *minionDoor) takeMessage(ctx context.Context, p *peer, header wire.Heade
 	if err != nil {
 		return err
 	}
+	link.Trim(stream)
 	switch header.Kind {
 	case wire.KindReturn:
 		d.idler.Worked()

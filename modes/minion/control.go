@@ -11,9 +11,6 @@ import (
 	"salt/transport/wire"
 )
 
-// resendAfter is how long a return may go unacknowledged on a live link, as while the master's store is failing.
-const resendAfter = 5 * time.Second
-
 // serve reports to a master, then takes its jobs until the session ends.
 func (d *Daemon) serve(ctx context.Context, s *session) {
 	defer context.AfterFunc(ctx, s.Close)()
@@ -83,26 +80,23 @@ func (d *Daemon) obey(master string, stream io.Reader) error {
 	return err
 }
 
-// resend sends every held return, and from then on each that stays unacknowledged.
-// It lets the link drain as it goes, so a large spool is never all in memory.
+// resend sends every held return, and from then on each that stays unacknowledged on a live link, as while
+// the master's store is failing. It backs off, since a master that is merely slow would be slowed further.
 func (d *Daemon) resend(ctx context.Context, master string, outbox *link.Outbox) {
-	sleep := func(pause time.Duration) bool {
-		select {
-		case <-time.After(pause):
-			return true
-		case <-ctx.Done():
-			return false
+	pause := link.Backoff{First: 6 * time.Second, Cap: 24 * time.Second}
+	for before := time.Now(); ; {
+		overdue := d.jobs.overdue(master, before)
+		for key, h := range overdue {
+			d.jobs.send(key, h)
+			// So a large spool is never all in memory.
+			outbox.Flush(ctx)
 		}
-	}
-	for before := time.Now(); ; before = time.Now().Add(-resendAfter) {
-		if outbox.Idle() {
-			for key, h := range d.jobs.overdue(master, before) {
-				d.jobs.send(key, h)
-				for outbox.Backlog() > 0 && sleep(time.Millisecond) {
-				}
-			}
+		if len(overdue) == 0 {
+			pause.Reset()
 		}
-		if !sleep(resendAfter) {
+		// A return is not late while it is still on its way.
+		outbox.Flush(ctx)
+		if before = time.Now(); !pause.Wait(ctx) {
 			return
 		}
 	}

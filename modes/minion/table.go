@@ -21,6 +21,8 @@ import (
 const (
 	// briefJob is how long a read-only job may go unrecorded. If a crash forgets it, running it again does no harm.
 	briefJob = 100 * time.Millisecond
+	// ackPatience is how long the return of such a job waits in memory alone, as a master that is busy with a whole fleet needs.
+	ackPatience = 3 * time.Second
 	// remembered is how many acknowledged jobs are kept in mind, against a delayed repeat.
 	remembered = 256
 )
@@ -68,6 +70,8 @@ type table struct {
 	spool   *spool.Spool
 	worked  func()
 	workers sync.WaitGroup
+	// stopping is closed when the daemon begins to shut down.
+	stopping chan struct{}
 
 	mu       sync.Mutex
 	running  map[spool.Key]*running
@@ -80,7 +84,7 @@ type table struct {
 
 func newTable(a *agent, s *spool.Spool, left []spool.Key, worked func()) *table {
 	t := &table{
-		agent: a, spool: s, worked: worked,
+		agent: a, spool: s, worked: worked, stopping: make(chan struct{}),
 		running: map[spool.Key]*running{}, held: map[spool.Key]*held{}, outboxes: map[string]*link.Outbox{},
 	}
 	for _, key := range left {
@@ -162,7 +166,8 @@ func (t *table) finish(key spool.Key, r *running, ret wire.Return, marked, repor
 		select {
 		case <-h.acked:
 			return
-		case <-time.After(briefJob):
+		case <-t.stopping:
+		case <-time.After(ackPatience):
 		}
 	}
 	err := t.spool.Keep(key, ret)
@@ -345,7 +350,8 @@ func (t *table) checkIdleLocked() {
 
 // shutDown interrupts every job, and gives them and the masters a bounded time to settle their returns.
 func (t *table) shutDown() {
-	const jobPatience, ackPatience = 8 * time.Second, time.Second
+	const jobPatience, masterPatience = 8 * time.Second, time.Second
+	close(t.stopping)
 	t.mu.Lock()
 	t.closed = true
 	t.mu.Unlock()
@@ -366,7 +372,7 @@ func (t *table) shutDown() {
 		}
 	}
 	t.mu.Unlock()
-	for patience := time.After(ackPatience); len(acks) > 0; acks = acks[1:] {
+	for patience := time.After(masterPatience); len(acks) > 0; acks = acks[1:] {
 		select {
 		case <-acks[0]:
 		case <-patience:

@@ -5,17 +5,13 @@
 package link
 
 import (
-	"cmp"
 	"context"
 	"crypto/tls"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
 	"net"
-	"os"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -46,6 +42,8 @@ func NewEndpoint(identity *pki.Identity) (*Endpoint, error) {
 		MinVersion:             tls.VersionTLS13,
 		ClientAuth:             tls.RequireAnyClientCert,
 		SessionTicketsDisabled: true,
+		// Our writes are small already, and each further record would be a system call.
+		DynamicRecordSizingDisabled: true,
 		// There is no authority: TLS proves that the peer holds its key, and we judge the key itself.
 		InsecureSkipVerify: true,
 	}}, err
@@ -168,57 +166,6 @@ func clamp(heartbeat time.Duration) time.Duration {
 	return min(max(heartbeat, minHeartbeat), maxHeartbeat)
 }
 
-// watchedConn fails a read or a write that makes no progress for as long as silence, once that is set.
-type watchedConn struct {
-	net.Conn
-	silence time.Duration
-	heard   time.Time
-}
-
-func (c *watchedConn) Read(p []byte) (int, error) {
-	if c.silence == 0 {
-		return c.Conn.Read(p)
-	}
-	// After this process was paused, what is waiting may be a job that the master has since given up.
-	deadline := cmp.Or(c.heard, time.Now()).Add(c.silence)
-	_ = c.SetReadDeadline(deadline)
-	n, err := c.Conn.Read(p)
-	if c.heard = time.Now(); c.heard.After(deadline) {
-		return 0, os.ErrDeadlineExceeded
-	}
-	return n, err
-}
-
-func (c *watchedConn) Write(p []byte) (int, error) {
-	if c.silence > 0 {
-		_ = c.SetWriteDeadline(time.Now().Add(c.silence))
-	}
-	return c.Conn.Write(p)
-}
-
-// carrier is the TLS connection as yamux sees it.
-type carrier struct {
-	io.ReadWriter
-	// Closer closes without TLS's farewell, which can block; every message marks its own end anyway.
-	io.Closer
-	header []byte // of a data frame whose body is yet to be written
-}
-
-// Write joins a data frame's header to its body, which yamux writes next. That halves the packets of a small message.
-func (c *carrier) Write(p []byte) (int, error) {
-	const headerSize, typeData = 12, 0
-	if c.header == nil && len(p) == headerSize && p[1] == typeData && binary.BigEndian.Uint32(p[8:]) > 0 {
-		c.header = slices.Clone(p)
-		return len(p), nil
-	}
-	frame := p
-	if c.header != nil {
-		frame, c.header = append(c.header, p...), nil
-	}
-	_, err := c.ReadWriter.Write(frame)
-	return len(p), err
-}
-
 // beat gives both ends something to hear. It does not judge the answer: on a busy link any data proves life.
 func (l *Link) beat(interval time.Duration) {
 	for {
@@ -275,3 +222,10 @@ func (l *Link) Done() <-chan struct{} { return l.session.CloseChan() }
 
 // Close ends the link and all its streams.
 func (l *Link) Close() { l.session.Close() }
+
+// Trim frees the buffer of a stream that Next returned. Without it, one that lasts keeps room for the most that ever waited in it.
+func Trim(stream net.Conn) {
+	if s, ok := stream.(*yamux.Stream); ok {
+		s.Shrink()
+	}
+}

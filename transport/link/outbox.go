@@ -1,6 +1,7 @@
 package link
 
 import (
+	"context"
 	"io"
 	"sync"
 
@@ -18,7 +19,7 @@ type Outbox struct {
 
 	mu      sync.Mutex
 	queue   []wire.Frame
-	writing bool
+	drained chan struct{} // nil unless a goroutine is writing
 }
 
 // Outbox returns an outbox for one of the link's streams.
@@ -34,8 +35,8 @@ func (o *Outbox) Post(frame wire.Frame) {
 		return
 	}
 	o.queue = append(o.queue, frame)
-	if !o.writing {
-		o.writing = true
+	if o.drained == nil {
+		o.drained = make(chan struct{})
 		go o.drain()
 	}
 }
@@ -47,11 +48,17 @@ func (o *Outbox) Backlog() int {
 	return len(o.queue)
 }
 
-// Idle reports whether everything posted has been written.
-func (o *Outbox) Idle() bool {
+// Flush waits until everything posted has been written, or the link or ctx has ended.
+func (o *Outbox) Flush(ctx context.Context) {
 	o.mu.Lock()
-	defer o.mu.Unlock()
-	return !o.writing
+	drained := o.drained
+	o.mu.Unlock()
+	if drained != nil {
+		select {
+		case <-drained:
+		case <-ctx.Done():
+		}
+	}
 }
 
 func (o *Outbox) drain() {
@@ -67,12 +74,13 @@ func (o *Outbox) next() wire.Frame {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if len(o.queue) == 0 {
-		o.queue, o.writing = nil, false
+		close(o.drained)
+		o.queue, o.drained = nil, nil
 		return nil
 	}
 	frame := o.queue[0]
 	frame = frame[:len(frame):len(frame)] // it may be shared, so appending must copy
-	for o.queue = o.queue[1:]; len(o.queue) > 0 && len(frame)+len(o.queue[0]) <= 8<<10; o.queue = o.queue[1:] {
+	for o.queue = o.queue[1:]; len(o.queue) > 0 && len(frame)+len(o.queue[0]) <= 4<<10; o.queue = o.queue[1:] {
 		frame = append(frame, o.queue[0]...)
 	}
 	return frame

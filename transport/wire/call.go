@@ -104,7 +104,7 @@ func deliver[A any](kind Kind, body []byte, receive func(A) error) (done bool, e
 	switch kind {
 	case kindItem, kindLast:
 		var item A
-		if err := Unmarshal(body, &item); err != nil {
+		if err := Adopt(body, &item); err != nil {
 			return true, err
 		}
 		return kind == kindLast, receive(item)
@@ -130,7 +130,7 @@ type Handlers[P any] map[string]func(ctx context.Context, peer P, body []byte, s
 func Handle[P, Q, A any](table Handlers[P], m Method[Q, A], handle func(context.Context, P, Q) (A, error)) {
 	table[string(m)] = func(ctx context.Context, peer P, body []byte, stream net.Conn) error {
 		var question Q
-		if err := Unmarshal(body, &question); err != nil {
+		if err := Adopt(body, &question); err != nil {
 			return err
 		}
 		answer, err := handle(ctx, peer, question)
@@ -145,7 +145,7 @@ func Handle[P, Q, A any](table Handlers[P], m Method[Q, A], handle func(context.
 func HandleStream[P, Q, A any](table Handlers[P], m Method[Q, A], handle func(context.Context, P, Q, func(A) error) error) {
 	table[string(m)] = func(ctx context.Context, peer P, body []byte, stream net.Conn) error {
 		var question Q
-		if err := Unmarshal(body, &question); err != nil {
+		if err := Adopt(body, &question); err != nil {
 			return err
 		}
 		ctx, cancel := context.WithCancelCause(ctx)
@@ -169,12 +169,12 @@ const (
 )
 
 func answerWith(stream net.Conn, kind Kind, message any) error {
-	frame, err := Encode(kind, message)
+	out, err := encode(kind, message)
 	if err != nil {
 		return err
 	}
 	_ = stream.SetWriteDeadline(time.Now().Add(stallPatience))
-	if err := frame.Send(stream); err != nil {
+	if err := out.sendAndRelease(stream); err != nil {
 		return fmt.Errorf("%w: %v", ErrBroken, err)
 	}
 	return nil

@@ -2,20 +2,17 @@
 //
 // A frame is a 4-byte length, a kind and one msgpack value. No frame is decoded
 // before its size, lengths and depth are checked, so a peer cannot make us
-// allocate what it did not send. Every answer marks its own end, because a dead
+// allocate much more than it sent. Every answer marks its own end, because a dead
 // link reads like a finished one. Fields are named and unknown ones are passed
 // over, which is how adjacent releases work together.
 package wire
 
 import (
-	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
-
-	"github.com/vmihailenco/msgpack/v5"
 )
 
 // The protocol versions that this release speaks. 1 is the first.
@@ -34,10 +31,14 @@ const (
 	MaxAnswer = 2 * MaxReturn
 )
 
+// FileChunk is how much of a file one item carries: two whole writes, since a whole fleet may be fetching at once.
+const FileChunk = 2*writeSize - 16
+
 const (
 	headerSize = 5
-	// writeSize bounds each write, since yamux keeps a buffer as large as the largest for as long as the link.
-	writeSize = 16 << 10
+	// writeSize bounds each write, since yamux and the peer's TLS each keep a buffer as large as the largest
+	// for as long as the link. It leaves them room for their headers within 8 KiB.
+	writeSize = 7 << 10
 )
 
 // Kind says what a frame holds.
@@ -65,17 +66,27 @@ type Frame []byte
 
 // Encode makes a frame.
 func Encode(kind Kind, message any) (Frame, error) {
-	buffer := bytes.NewBuffer(make([]byte, headerSize, 256))
-	if err := marshal(buffer, message); err != nil {
+	out, err := encode(kind, message)
+	if err != nil {
 		return nil, err
 	}
-	frame := buffer.Bytes()
-	if len(frame)-headerSize > MaxAnswer {
-		return nil, fmt.Errorf("a message of %d MiB is over the limit of %d MiB", len(frame)>>20, MaxAnswer>>20)
+	defer out.release()
+	return slices.Concat(out.parts...), nil
+}
+
+// encode returns a frame in parts, some of which may be the message's own.
+func encode(kind Kind, message any) (*splicer, error) {
+	out := newSplicer()
+	out.Write([]byte{0, 0, 0, 0, byte(kind)})
+	if err := marshal(out, message); err != nil {
+		return nil, err
 	}
-	binary.BigEndian.PutUint32(frame, uint32(len(frame)-headerSize))
-	frame[4] = byte(kind)
-	return frame, nil
+	size := out.finish() - headerSize
+	if size > MaxAnswer {
+		return nil, fmt.Errorf("a message of %d MiB is over the limit of %d MiB", size>>20, MaxAnswer>>20)
+	}
+	binary.BigEndian.PutUint32(out.parts[0], uint32(size))
+	return out, nil
 }
 
 // Send writes the frame. After an error the stream is in an unknown state, and must be closed.
@@ -90,11 +101,11 @@ func (f Frame) Send(w io.Writer) error {
 
 // Send encodes a message and writes it.
 func Send(w io.Writer, kind Kind, message any) error {
-	frame, err := Encode(kind, message)
+	out, err := encode(kind, message)
 	if err != nil {
 		return err
 	}
-	return frame.Send(w)
+	return out.sendAndRelease(w)
 }
 
 // Header announces a frame's body.
@@ -116,11 +127,11 @@ func ReadHeader(r io.Reader, limit int) (Header, error) {
 	return h, nil
 }
 
-// Body reads the body that h announced, growing as it arrives.
+// Body reads the body that h announced. It allocates at most 16 times what has arrived.
 func (h Header) Body(r io.Reader) ([]byte, error) {
 	var body []byte
 	for len(body) < h.Size {
-		more := min(h.Size-len(body), max(3*len(body), 64<<10))
+		more := min(h.Size-len(body), max(15*len(body), 64<<10))
 		body = append(make([]byte, 0, len(body)+more), body...)[:len(body)+more]
 		if _, err := io.ReadFull(r, body[len(body)-more:]); err != nil {
 			return nil, errors.Join(io.ErrUnexpectedEOF, err)
@@ -148,28 +159,5 @@ func Receive(r io.Reader, limit int, kind Kind, message any) error {
 	if got != kind {
 		return fmt.Errorf("got a message of kind %d where %d was due", got, kind)
 	}
-	return Unmarshal(body, message)
-}
-
-// Marshal encodes a message, for a frame or for storage.
-func Marshal(message any) ([]byte, error) {
-	var buffer bytes.Buffer
-	err := marshal(&buffer, message)
-	return buffer.Bytes(), err
-}
-
-func marshal(buffer *bytes.Buffer, message any) error {
-	encoder := msgpack.GetEncoder()
-	defer msgpack.PutEncoder(encoder)
-	encoder.Reset(buffer)
-	encoder.UseCompactInts(true)
-	return encoder.Encode(message)
-}
-
-// Unmarshal checks data and decodes it into message.
-func Unmarshal(data []byte, message any) error {
-	if err := check(data); err != nil {
-		return err
-	}
-	return msgpack.Unmarshal(data, message)
+	return Adopt(body, message)
 }

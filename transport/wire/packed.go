@@ -161,19 +161,3 @@ func unpackItems(d *msgpack.Decoder, n int) ([]value.Value, error) {
 	}
 	return items, nil
 }
-
-// EncodeMsgpack implements msgpack.CustomEncoder.
-func (p Packed) EncodeMsgpack(e *msgpack.Encoder) error {
-	if len(p) == 0 {
-		return e.EncodeNil()
-	}
-	_, err := e.Writer().Write(p)
-	return err
-}
-
-// DecodeMsgpack implements msgpack.CustomDecoder.
-func (p *Packed) DecodeMsgpack(d *msgpack.Decoder) error {
-	raw, err := d.DecodeRaw()
-	*p = Packed(raw)
-	return err
-}

@@ -168,7 +168,8 @@ func (s *Store) Returns(ctx context.Context, jid wire.JID, minions []wire.Minion
 	for group := range slices.Chunk(minions, 256) {
 		found := map[wire.MinionID][]byte{}
 		keep := func(minion string, data []byte) { found[wire.MinionID(minion)] = data }
-		const query = `SELECT minion, data FROM salt_returns WHERE jid = $1 AND minion = ANY($2) AND length(data) < $3`
+		// One look-up for each: given a list, the planner would read all of a job that it takes to be small.
+		const query = `SELECT asked, (SELECT data FROM salt_returns WHERE jid = $1 AND minion = asked AND length(data) < $3) FROM unnest($2::text[]) AS asked`
 		err := pairs(ctx, s.pool, keep, query, jid, group, 256<<10)
 		for i := 0; i < len(group) && err == nil; i++ {
 			if found[group[i]] == nil {

@@ -76,6 +76,7 @@ func (m *Member) Run(ctx context.Context) {
 	tasks.Go(func() { m.listen(ctx, wake) })
 	tasks.Go(func() { m.readMail(ctx, wake) })
 	tasks.Go(func() { m.sendMail(ctx) })
+	tasks.Go(func() { m.takeOverJobs(ctx) })
 	for m.keepLease(ctx); sleep(ctx, beat); {
 		m.keepLease(ctx)
 	}
@@ -115,7 +116,7 @@ func (m *Member) keepLease(ctx context.Context) {
 }
 
 func (m *Member) renew(ctx context.Context) error {
-	token, pool := m.Store.token.Load(), m.Store.urgent
+	token, pool := m.Store.token.Load(), m.Store.lease
 	held, err := column[bool](ctx, pool, `UPDATE salt_masters SET expires = now() + $2 WHERE token = $1 RETURNING true`, token, lease)
 	if err == nil && len(held) == 0 {
 		m.Log.Warn("this master's lease ran out, and others have taken over its jobs; joining again")
@@ -140,14 +141,21 @@ func (m *Member) renew(ctx context.Context) error {
 		return err
 	}
 	m.mu.Lock()
+	defer m.mu.Unlock()
 	if !slices.Equal(m.masters, masters) {
 		m.masters = masters
 		m.presence.stale.Store(true)
 	}
-	m.mu.Unlock()
-	undriven, err := column[wire.JID](ctx, pool, `SELECT jid FROM salt_jobs WHERE open AND (driver IS NULL OR driver = $1)`, token)
-	m.Jobs.Recover(undriven)
-	return err
+	return nil
+}
+
+// takeOverJobs offers the coordinator each open job that has no other driver. That waits for a busy coordinator, which the lease must not.
+func (m *Member) takeOverJobs(ctx context.Context) {
+	for ok := true; ok; ok = sleep(ctx, beat) {
+		// keepLease tells of a database that is away.
+		undriven, _ := column[wire.JID](ctx, m.Store.urgent, `SELECT jid FROM salt_jobs WHERE open AND (driver IS NULL OR driver = $1)`, m.Store.token.Load())
+		m.Jobs.Recover(undriven)
+	}
 }
 
 // Leads reports whether this is the one master that does what must happen once in the cluster: the oldest, while its lease is sure.
@@ -166,7 +174,11 @@ func (m *Member) Claim(ctx context.Context, jid wire.JID) error {
 		return &jobs.ElsewhereError{Master: driver}
 	}
 	token := m.Store.token.Load()
-	found, err := column[int64](ctx, m.Store.urgent, `UPDATE salt_jobs SET driver = coalesce(driver, $2) WHERE jid = $1 RETURNING driver`, jid, token)
+	// Reading first spares the usual case, a job driven elsewhere, a write and a wait for its driver's transaction.
+	found, err := column[int64](ctx, m.Store.urgent, `SELECT driver FROM salt_jobs WHERE jid = $1 AND driver <> $2`, jid, token)
+	if err == nil && len(found) == 0 {
+		found, err = column[int64](ctx, m.Store.urgent, `UPDATE salt_jobs SET driver = coalesce(driver, $2) WHERE jid = $1 RETURNING driver`, jid, token)
+	}
 	switch {
 	case err != nil || len(found) > 0 && found[0] == token:
 		return err

@@ -32,12 +32,20 @@ const patience = 30 * time.Second
 // Store is the storage.Store of a cluster.
 type Store struct {
 	pool *pgxpool.Pool
-	// urgent is for jobs and leases, which must not queue behind a fleet that is connecting.
-	urgent  *pgxpool.Pool
+	// urgent is for jobs and mail, which must not queue behind a fleet that is connecting.
+	urgent *pgxpool.Pool
+	// lease is the one connection that renews the lease, which must queue behind nothing.
+	lease   *pgxpool.Pool
 	name    string
 	process string // names our connections, so that they can be ended if we hang
 	token   atomic.Int64
 }
+
+// sessionSettings are not start-up parameters, which a pooler may refuse. A job's rows arrive faster than the
+// planner's statistics, so a plan that scanned a table while it was small would be kept when it is large.
+// A server that acknowledges commits before it has flushed them would break "at most once".
+const sessionSettings = `SET idle_in_transaction_session_timeout = '10s'; SET enable_seqscan = off; SET jit = off;
+	SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'`
 
 // Open connects, and brings the schema up to date. Every master must have the key own.
 func Open(ctx context.Context, url string, own pki.PublicKey) (s *Store, err error) {
@@ -49,17 +57,19 @@ func Open(ctx context.Context, url string, own pki.PublicKey) (s *Store, err err
 	connection := settings.ConnConfig
 	connection.ConnectTimeout = cmp.Or(connection.ConnectTimeout, 3*time.Second)
 	connection.RuntimeParams["application_name"] = s.process
-	connection.RuntimeParams["idle_in_transaction_session_timeout"] = "10s"
+	settings.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
+		_, err := conn.Exec(ctx, sessionSettings)
+		return err
+	}
 	if !strings.Contains(url, "pool_max_conns") {
 		settings.MaxConns = 8
 	}
-	few := settings.Copy()
-	few.MaxConns = 4
-	if s.pool, err = pgxpool.NewWithConfig(ctx, settings); err != nil {
-		return nil, err
-	}
-	if s.urgent, err = pgxpool.NewWithConfig(ctx, few); err != nil {
-		return nil, err
+	for pool, size := range map[**pgxpool.Pool]int32{&s.pool: settings.MaxConns, &s.urgent: 4, &s.lease: 1} {
+		own := settings.Copy()
+		own.MaxConns = size
+		if *pool, err = pgxpool.NewWithConfig(ctx, own); err != nil {
+			return nil, err
+		}
 	}
 	if err := attempt(ctx, func(ctx context.Context) error { return s.migrate(ctx, own.Fingerprint()) }); err != nil {
 		s.Close()
@@ -132,6 +142,7 @@ func (s *Store) Name() string { return s.name }
 func (s *Store) Close() error {
 	s.pool.Close()
 	s.urgent.Close()
+	s.lease.Close()
 	return nil
 }
 

@@ -31,40 +31,29 @@ func (a Answer) shown() wire.Packed {
 	return storage.DecodeReturn("", a.Data, nil).Value
 }
 
-// envelope is a wire.Return without its value, which the master has no need to copy.
-type envelope struct {
-	JID         wire.JID  `msgpack:"jid"`
-	Retcode     int       `msgpack:"retcode"`
-	Outputter   string    `msgpack:"out"`
-	Interrupted bool      `msgpack:"interrupted"`
-	Own         *wire.Job `msgpack:"own"`
-}
-
-func open(minion wire.MinionID, data []byte) (envelope, Answer, error) {
-	var e envelope
-	err := wire.Unmarshal(data, &e)
-	if err == nil {
-		err = e.JID.Validate()
+func open(minion wire.MinionID, data []byte) (ret wire.Return, _ Answer, err error) {
+	if err = wire.Adopt(data, &ret); err == nil {
+		err = ret.JID.Validate()
 	}
-	return e, Answer{Minion: minion, Retcode: e.Retcode, Outputter: e.Outputter, Interrupted: e.Interrupted, Data: data}, err
+	return ret, Answer{Minion: minion, Retcode: ret.Retcode, Outputter: ret.Outputter, Interrupted: ret.Interrupted, Data: data}, err
 }
 
 // Return takes an encoded wire.Return from a minion, and acknowledges it once it is stored or of no use.
 // If it cannot be stored, the minion hears nothing and sends it again. It fails only for a malformed one.
 func (c *Coordinator) Return(ctx context.Context, minion wire.MinionID, data []byte) error {
-	e, answer, err := open(minion, data)
+	ret, answer, err := open(minion, data)
 	if err != nil {
 		return err
 	}
-	if e.Own != nil {
-		if err = c.recordOwn(ctx, e, answer); err == nil {
-			c.post(wire.KindAck, e.JID, minion)
+	if ret.Own != nil {
+		if err = c.recordOwn(ctx, ret, answer); err == nil {
+			c.post(wire.KindAck, ret.JID, minion)
 		}
-	} else if err = c.stage(ctx, e.JID, &answer); err == nil {
-		c.enqueue(func() { c.obey(Order{JID: e.JID, Answer: &answer}, func(bool, error) {}) })
+	} else if err = c.stage(ctx, ret.JID, &answer); err == nil {
+		c.enqueue(func() { c.obey(Order{JID: ret.JID, Answer: &answer}, func(bool, error) {}) })
 	}
 	if err != nil {
-		c.Log.Error("cannot store a return", "jid", e.JID, "minion", minion, "error", err)
+		c.Log.Error("cannot store a return", "jid", ret.JID, "minion", minion, "error", err)
 	}
 	return nil
 }
@@ -159,23 +148,23 @@ func (c *Coordinator) Record(ctx context.Context, minion wire.MinionID, ret wire
 	if err != nil {
 		return err
 	}
-	e, answer, err := open(minion, data)
-	if err != nil || e.Own == nil {
+	_, answer, err := open(minion, data)
+	if err != nil || ret.Own == nil {
 		return errors.Join(err, errors.New("the job is not described"))
 	}
-	return c.recordOwn(ctx, e, answer)
+	return c.recordOwn(ctx, ret, answer)
 }
 
 // recordOwn keeps the minion's job id, or takes the next free one. A repeat finds its earlier self on the way.
-func (c *Coordinator) recordOwn(ctx context.Context, e envelope, answer Answer) error {
-	record := storage.Record{Job: *e.Own, Origin: storage.Own}
+func (c *Coordinator) recordOwn(ctx context.Context, ret wire.Return, answer Answer) error {
+	record := storage.Record{Job: *ret.Own, Origin: storage.Own}
 	record.Job.Target = wire.Target{Kind: "glob", Expression: wire.PackText(string(answer.Minion))}
 	record.Job.Orchestration = ""
-	target := rollout.Target{Minion: answer.Minion, Status: wire.StatusReturned, Retcode: e.Retcode, Ended: time.Now()}
-	if e.Interrupted {
+	target := rollout.Target{Minion: answer.Minion, Status: wire.StatusReturned, Retcode: ret.Retcode, Ended: time.Now()}
+	if ret.Interrupted {
 		target.Status = wire.StatusInterrupted
 	}
-	started := e.JID.Time()
+	started := ret.JID.Time()
 	if started.IsZero() || time.Until(started) > time.Hour {
 		started = time.Now() // an id in the future would never age out
 	}
@@ -200,5 +189,5 @@ func (c *Coordinator) recordOwn(ctx context.Context, e envelope, answer Answer) 
 			return nil
 		}
 	}
-	return fmt.Errorf("no job id is free near %s", e.JID)
+	return fmt.Errorf("no job id is free near %s", ret.JID)
 }

@@ -180,24 +180,13 @@ func (e *Embedded) Newest(_ context.Context, yield func(Record) bool) error {
 }
 
 // Returns implements Jobs.
-func (e *Embedded) Returns(_ context.Context, jid wire.JID, minions []wire.MinionID, receive func(wire.MinionID, wire.Return) error) error {
+func (e *Embedded) Returns(ctx context.Context, jid wire.JID, minions []wire.MinionID, receive func(wire.MinionID, wire.Return) error) error {
 	for _, minion := range minions {
-		var ret wire.Return
-		err := e.view(func(tx *bbolt.Tx) error {
-			data := bucket(tx, returnBucket).Get(targetKey(jid, minion))
-			if data == nil {
-				return ErrNotFound
-			}
-			ret = DecodeReturn(jid, data, nil)
-			return nil
-		})
-		if errors.Is(err, ErrNotFound) {
-			data, err := os.ReadFile(filepath.Join(e.largeDir, string(jid), string(minion)))
-			ret = DecodeReturn(jid, data, err)
-		} else if err != nil {
-			ret = DecodeReturn(jid, nil, err)
+		data, err := e.Get(ctx, returnBucket, string(targetKey(jid, minion)))
+		if data == nil && err == nil {
+			data, err = os.ReadFile(filepath.Join(e.largeDir, string(jid), string(minion)))
 		}
-		if err := receive(minion, ret); err != nil {
+		if err := receive(minion, DecodeReturn(jid, data, err)); err != nil {
 			return err
 		}
 	}

@@ -164,11 +164,12 @@ type Keys interface {
 	UpdateKey(ctx context.Context, id wire.MinionID, change func(*KeyRecord)) error
 }
 
-// DecodeReturn reads Answer.Data. A damaged return becomes a failure that says so, and the job's others stay readable.
+// DecodeReturn reads Answer.Data, which must not change afterwards. A damaged
+// return becomes a failure that says so, and the job's others stay readable.
 func DecodeReturn(jid wire.JID, data []byte, err error) wire.Return {
 	var ret wire.Return
 	if err == nil {
-		err = wire.Unmarshal(data, &ret)
+		err = wire.Adopt(data, &ret)
 	}
 	if err != nil {
 		return wire.Return{JID: jid, Retcode: 1, Value: wire.PackText("ERROR: the stored return is damaged: " + err.Error())}

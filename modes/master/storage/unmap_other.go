@@ -1,0 +1,7 @@
+//go:build !linux
+
+package storage
+
+import "go.etcd.io/bbolt"
+
+func unmapPages(*bbolt.Tx) error { return nil }
