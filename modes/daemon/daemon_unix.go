@@ -5,6 +5,7 @@ package daemon
 import (
 	"errors"
 	"io"
+	"math"
 	"os"
 	"os/signal"
 	"syscall"
@@ -111,4 +112,13 @@ func Reexec(program string, detached bool) error {
 	// An ignored signal stays so across exec, so a second request cannot kill the new process as it starts.
 	signal.Ignore(syscall.SIGHUP, syscall.SIGUSR2)
 	return syscall.Exec(program, os.Args, environ)
+}
+
+// OpenFileLimit is how many descriptors this process may have.
+func OpenFileLimit() int {
+	var limit syscall.Rlimit
+	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) != nil {
+		return math.MaxInt32
+	}
+	return int(min(limit.Cur, math.MaxInt32))
 }

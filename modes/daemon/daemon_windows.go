@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"errors"
+	"math"
 
 	"salt/state/account"
 )
@@ -20,3 +21,6 @@ func OnRestartSignal(func()) {}
 
 // Reexec fails.
 func Reexec(string, bool) error { return errWindows }
+
+// OpenFileLimit is as good as none.
+func OpenFileLimit() int { return math.MaxInt32 }

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -117,6 +118,22 @@ func TestAnUnacceptedPeerGetsNoLink(t *testing.T) {
 	}
 }
 
+func TestAFullMasterRefusesMinionsAndStillAnswers(t *testing.T) {
+	s := startServer(t)
+	last := accepted(t, s, "web1", wire.RoleCaller)
+	must(wire.FileEnvs.Call(t.Context(), last, wire.None{})) // so the link has been counted
+	s.fleet.mu.Lock()
+	s.fleet.room = 0
+	s.fleet.mu.Unlock()
+	if _, err := dial(t, s, wire.Hello{ID: "web2"}, pki.Generate()); err == nil || !strings.Contains(err.Error(), "LimitNOFILE") {
+		t.Errorf("got %v", err)
+	}
+	must(wire.RunOnMaster.Call(t.Context(), s.Config.Socket(), wire.MasterCall{Wheel: true, Call: call("key.delete", "web1")}))
+	if s.fleet.full() {
+		t.Error("a closed link still takes room")
+	}
+}
+
 func TestAMinionSpeaksOnlyForItself(t *testing.T) {
 	s, ctx := startServer(t), t.Context()
 	web, trusted := accepted(t, s, "web1", wire.RoleCaller), accepted(t, s, "trusted", wire.RoleCaller)
@@ -184,6 +201,27 @@ func TestAReturnCountsOnlyFromItsTarget(t *testing.T) {
 	must(wire.RecordJob.Call(ctx, thiefLink, forged))
 	if stored := must(s.Store.Load(ctx, job.JID)); len(stored.Targets) != 1 || stored.Targets[0].Status != wire.StatusSent {
 		t.Fatalf("the job became %+v", stored.Targets)
+	}
+}
+
+func TestProgressCountsOnlyFromItsTarget(t *testing.T) {
+	s, ctx := startServer(t), t.Context()
+	accepted(t, s, "web1", wire.RoleCaller)
+	p := publication("web1", call("state.apply"))
+	p.WaitOffline = time.Hour
+	jid := must(wire.Publish.Call(ctx, s.Config.Socket(), p)).JID
+	var first wire.MinionID
+	_ = s.Jobs.Watch(ctx, wire.WatchQuery{JID: jid, Progress: true}, func(update wire.Update) error {
+		if len(update.Progress) > 0 {
+			first = update.Progress[0].Minion
+			return io.EOF
+		}
+		s.Jobs.Progress(wire.Progress{JID: jid, Minion: "thief"})
+		s.Jobs.Progress(wire.Progress{JID: jid, Minion: "web1"})
+		return nil
+	})
+	if first != "web1" {
+		t.Errorf("heard from %q", first)
 	}
 }
 

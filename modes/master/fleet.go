@@ -30,15 +30,23 @@ type fleet struct {
 	ordering sync.Mutex
 
 	mu      sync.RWMutex
+	room    int // for more links
 	links   map[wire.MinionID]map[*peer]bool
 	daemons map[wire.MinionID]*peer
 }
 
-func newFleet(bus *events.Bus) *fleet {
-	return &fleet{bus: bus, links: map[wire.MinionID]map[*peer]bool{}, daemons: map[wire.MinionID]*peer{}}
+// newFleet leaves some of the descriptors to handshakes, files and the command line, which must work when the fleet is too large.
+func newFleet(bus *events.Bus, descriptors int) *fleet {
+	return &fleet{bus: bus, room: descriptors - min(2*lobbySize, descriptors/2), links: map[wire.MinionID]map[*peer]bool{}, daemons: map[wire.MinionID]*peer{}}
 }
 
-// add reports whether the peer's key may have one more connection.
+func (f *fleet) full() bool {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	return f.room <= 0
+}
+
+// add reports whether the master, and the peer's key, may have one more connection. Either way, remove undoes it.
 func (f *fleet) add(p *peer) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -46,7 +54,8 @@ func (f *fleet) add(p *peer) bool {
 		f.links[p.id] = map[*peer]bool{}
 	}
 	f.links[p.id][p] = true
-	return len(f.links[p.id]) <= maxLinks
+	f.room--
+	return f.room >= 0 && len(f.links[p.id]) <= maxLinks
 }
 
 // arrive makes p the daemon of its id, in place of any other.
@@ -90,6 +99,9 @@ func (f *fleet) remove(p *peer) {
 	f.ordering.Lock()
 	defer f.ordering.Unlock()
 	f.mu.Lock()
+	if f.links[p.id][p] {
+		f.room++
+	}
 	if delete(f.links[p.id], p); len(f.links[p.id]) == 0 {
 		delete(f.links, p.id)
 	}

@@ -128,7 +128,7 @@ func (s *Server) assemble() (err error) {
 	settings := s.Config
 	s.Bus = events.NewBus(s.Secrets, s.log)
 	s.Roster = &roster.Roster{Store: s.Store, Nodegroups: settings.Nodegroups, HashKey: s.identity.Derive("pillar snapshot")}
-	s.fleet = newFleet(s.Bus)
+	s.fleet = newFleet(s.Bus, daemon.OpenFileLimit())
 	s.metrics = newMeters(s)
 	if err := s.coordinate(); err != nil {
 		return err

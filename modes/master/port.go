@@ -37,6 +37,8 @@ const (
 	largeAtOnce = 2
 	// largePatience is how long a large return may take to arrive, per MiB.
 	largePatience = 5 * time.Second
+
+	tooFewDescriptors = "the master has as many connections as its limit on open files allows; raise LimitNOFILE, or ulimit -n"
 )
 
 type minionDoor struct {
@@ -44,25 +46,35 @@ type minionDoor struct {
 	handlers wire.Handlers[*peer]
 	lobby    *lobby
 	large    chan struct{}
+	warnFull sync.Once
+}
+
+// admit answers a minion's hello.
+func (d *minionDoor) admit(ctx context.Context, hello wire.Hello, key pki.PublicKey, address string) wire.Welcome {
+	if d.fleet.full() {
+		d.warnFull.Do(func() { d.log.Error("turning minions away: " + tooFewDescriptors) })
+		return wire.Welcome{Reason: tooFewDescriptors}
+	}
+	if d.Config.MaxMinions > 0 && hello.Role == wire.RoleDaemon {
+		if present := d.Present(); len(present) >= d.Config.MaxMinions && present[hello.ID] == "" {
+			return wire.Welcome{Reason: "it has max_minions connected already"}
+		}
+	}
+	standing, err := d.ring.Admit(ctx, hello.ID, key, address)
+	if err != nil {
+		d.log.Error("cannot check a minion's key", "id", hello.ID, "error", err)
+		return wire.Welcome{Reason: "it cannot check keys at present; see its log"}
+	}
+	if standing == wire.Accepted {
+		return d.welcome
+	}
+	return wire.Welcome{Standing: standing}
 }
 
 func (d *minionDoor) handshake(ctx context.Context, conn net.Conn) (*peer, wire.Role) {
 	address := conn.RemoteAddr().String()
 	l, hello, err := d.endpoint.Accept(ctx, conn, func(hello wire.Hello, key pki.PublicKey) wire.Welcome {
-		if d.Config.MaxMinions > 0 && hello.Role == wire.RoleDaemon {
-			if present := d.Present(); len(present) >= d.Config.MaxMinions && present[hello.ID] == "" {
-				return wire.Welcome{Reason: "it has max_minions connected already"}
-			}
-		}
-		standing, err := d.ring.Admit(ctx, hello.ID, key, address)
-		if err != nil {
-			d.log.Error("cannot check a minion's key", "id", hello.ID, "error", err)
-			return wire.Welcome{Reason: "it cannot check keys at present; see its log"}
-		}
-		if standing == wire.Accepted {
-			return d.welcome
-		}
-		return wire.Welcome{Standing: standing}
+		return d.admit(ctx, hello, key, address)
 	})
 	if err != nil {
 		d.log.Debug("turned a connection away", "address", address, "error", err)

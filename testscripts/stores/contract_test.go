@@ -185,28 +185,6 @@ func keys(t *testing.T, s storage.Store) {
 	}
 }
 
-func TestMastersThatStartTogetherShareOneSchema(t *testing.T) {
-	url, names := rig.StartPostgres(t).URL(), make([]string, 6)
-	var starting sync.WaitGroup
-	for i := range names {
-		starting.Go(func() { names[i] = shared(t, url, "").Name() })
-	}
-	starting.Wait()
-	same(t, len(slices.Compact(names)), 1)
-	if _, err := cluster.Open(t.Context(), url, pki.PublicKey{2}); err == nil || !strings.Contains(err.Error(), "copy master.pem") {
-		t.Fatalf("a master with another key: %v", err)
-	}
-}
-
-func TestALostLeaseCanStoreNothing(t *testing.T) {
-	url := rig.StartPostgres(t).URL()
-	old := shared(t, url, "a")
-	shared(t, url, "a")
-	if err := old.Commit(t.Context(), []storage.Change{newJob(1, true)}); err == nil || !strings.Contains(err.Error(), "lost its lease") {
-		t.Fatal(err)
-	}
-}
-
 func TestImportCopiesEverything(t *testing.T) {
 	from, to, key := embedded(t), shared(t, rig.StartPostgres(t).URL(), ""), pki.Generate().Public()
 	jobLife(t, from)

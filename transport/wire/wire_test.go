@@ -7,6 +7,7 @@ import (
 	"flag"
 	"net"
 	"os"
+	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -51,6 +52,27 @@ func TestAValueCrossesAFrameUnchanged(t *testing.T) {
 		}
 		if value.Repr(got.Value.Value()) != value.Repr(v) {
 			t.Fatalf("got %s", value.Repr(got.Value.Value()))
+		}
+	})
+}
+
+func TestLargePartsAreSplicedInOrder(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		var update Update
+		for i, size := range rapid.SliceOfN(rapid.SampledFrom([]int{0, 9, largePart - 4, largePart, 3 * largePart}), 0, 5).Draw(t, "sizes") {
+			update.Results = append(update.Results, Result{Return: Return{Value: PackText(strings.Repeat(string(rune('a'+i)), size)), Retcode: i}})
+		}
+		var sent bytes.Buffer
+		frame, err := Encode(kindItem, update)
+		plain, _ := Marshal(update)
+		if err := errors.Join(err, Send(&sent, kindItem, update)); err != nil || !bytes.Equal(frame, sent.Bytes()) || !bytes.Equal(frame[headerSize:], plain) {
+			t.Fatal("the three encodings differ", err)
+		}
+		var adopted, copied Update
+		err = errors.Join(Receive(&sent, MaxAnswer, kindItem, &adopted), Unmarshal(plain, &copied))
+		clear(plain)
+		if err != nil || !reflect.DeepEqual(adopted, update) || !reflect.DeepEqual(copied, update) {
+			t.Fatal("the message changed", err)
 		}
 	})
 }

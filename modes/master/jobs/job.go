@@ -44,7 +44,7 @@ func (j *job) stopTimers() {
 	}
 }
 
-// Request asks for a job whose targets are resolved and allowed.
+// Request asks for a job whose targets are resolved, allowed and sorted.
 type Request struct {
 	Job              wire.Job
 	Origin           storage.Origin

@@ -3,6 +3,7 @@ package jobs
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 
 	"salt/modes/master/rollout"
@@ -91,6 +92,9 @@ func (c *Coordinator) relayProgress(news wire.Progress) (driven bool) {
 		return false
 	}
 	f := found.(*feed)
+	if _, isTarget := slices.BinarySearch(f.opening.Targets, news.Minion); !isTarget {
+		return true
+	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for watcher := range f.progress {
