@@ -6,6 +6,8 @@ import (
 	"net"
 	"sync"
 	"time"
+
+	"salt/state/function"
 )
 
 const (
@@ -79,10 +81,27 @@ func (t *throttle) wait(ctx context.Context, size int) error {
 	t.spent = t.spent.Add(eventCost * time.Duration(1+size>>10))
 	pause := time.Until(t.spent) - eventBurst
 	t.mu.Unlock()
-	select {
-	case <-time.After(pause):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
+	return function.Sleep(ctx, pause)
+}
+
+// How many of the costly requests are worked on at a time. A fleet asks all at once,
+// and each holds memory, and perhaps a program or a database connection.
+const (
+	pillarsAtOnce = 64
+	// A reading of the mine may hold every minion's grains.
+	mineReadsAtOnce = 8
+)
+
+// inTurns returns a handler that runs at most n of handle at a time.
+func inTurns[Q, A any](n int, handle func(context.Context, *peer, Q) (A, error)) func(context.Context, *peer, Q) (A, error) {
+	turns := make(chan struct{}, n)
+	return func(ctx context.Context, from *peer, question Q) (answer A, err error) {
+		select {
+		case turns <- struct{}{}:
+			defer func() { <-turns }()
+			return handle(ctx, from, question)
+		case <-ctx.Done():
+			return answer, context.Cause(ctx)
+		}
 	}
 }

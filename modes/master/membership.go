@@ -82,9 +82,7 @@ func (s *Server) openShared(ctx context.Context, wait bool) (shared *cluster.Sto
 		if !told {
 			s.log.Error("waiting for the database", "error", err)
 		}
-		select {
-		case <-time.After(time.Second):
-		case <-ctx.Done():
+		if function.Sleep(ctx, time.Second) != nil {
 			return nil, err
 		}
 	}

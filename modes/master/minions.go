@@ -32,7 +32,7 @@ func (s *Server) minionHandlers() wire.Handlers[*peer] {
 	})
 	wire.HandleStream(table, wire.FileRead, s.sendFile)
 	wire.Handle(table, wire.FilePush, s.receiveFile)
-	wire.Handle(table, wire.GetPillar, s.pillars.forMinion)
+	wire.Handle(table, wire.GetPillar, inTurns(pillarsAtOnce, s.pillars.forMinion))
 	wire.Handle(table, wire.PutGrains, func(ctx context.Context, p *peer, grains wire.Packed) (wire.None, error) {
 		return wire.None{}, s.Roster.PutGrains(ctx, p.id, roster.OwnGrains(p.id, grains))
 	})
@@ -43,9 +43,9 @@ func (s *Server) minionHandlers() wire.Handlers[*peer] {
 	wire.Handle(table, wire.ChangeMine, func(ctx context.Context, p *peer, change wire.MineChange) (wire.None, error) {
 		return wire.None{}, s.Roster.ChangeMine(ctx, p.id, change)
 	})
-	wire.Handle(table, wire.ReadMine, func(ctx context.Context, p *peer, q wire.MineQuery) ([]wire.MineResult, error) {
+	wire.Handle(table, wire.ReadMine, inTurns(mineReadsAtOnce, func(ctx context.Context, p *peer, q wire.MineQuery) ([]wire.MineResult, error) {
 		return s.Roster.ReadMine(ctx, p.id, q)
-	})
+	}))
 	wire.HandleStream(table, wire.Publish, func(ctx context.Context, p *peer, q wire.Publication, send func(wire.Update) error) error {
 		job := wire.Job{Calls: q.Job.Calls, Target: q.Job.Target, Returners: q.Job.Returners}
 		return s.Publish(ctx, s.Access.Peer(p.id), wire.Publication{Job: job, Timeout: min(q.Timeout, s.Config.Timeout)}, send)

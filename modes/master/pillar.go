@@ -16,15 +16,11 @@ import (
 type pillars struct {
 	*Server
 	compiler *pillar.Compiler
-	turns    chan struct{}
 }
-
-// pillarsAtOnce bounds the memory, the programs and the database calls of a fleet that asks for its pillars together.
-const pillarsAtOnce = 64
 
 func (s *Server) buildPillar() error {
 	compiler, err := s.files.NewCompiler()
-	s.pillars = pillars{s, compiler, make(chan struct{}, pillarsAtOnce)}
+	s.pillars = pillars{s, compiler}
 	s.Host.PillarSource = s.pillars
 	return err
 }
@@ -45,12 +41,6 @@ func (p pillars) compile(ctx context.Context, id string, grains *value.Dict, req
 
 // forMinion compiles for the identity of the connection, whatever the grains say.
 func (p pillars) forMinion(ctx context.Context, from *peer, q wire.PillarQuery) (answer wire.Pillar, err error) {
-	select {
-	case p.turns <- struct{}{}:
-		defer func() { <-p.turns }()
-	case <-ctx.Done():
-		return answer, context.Cause(ctx)
-	}
 	request := function.PillarRequest{Saltenv: q.Saltenv, Pillarenv: q.Pillarenv}
 	if override := q.Override.Dict(); override.Len() > 0 {
 		request.Override = override

@@ -201,12 +201,7 @@ func (a *agent) splay(ctx context.Context, job wire.Job) error {
 	for i, b := range []byte(a.config.ID) {
 		seed[i%len(seed)] ^= b
 	}
-	select {
-	case <-time.After(time.Duration(rand.New(rand.NewChaCha8(seed)).Float64() * float64(splay.Time))):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
+	return function.Sleep(ctx, time.Duration(rand.New(rand.NewChaCha8(seed)).Float64()*float64(splay.Time)))
 }
 
 // copyToReturners logs a returner's failure; the job's own return is unaffected.

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"salt/modes/master/storage"
+	"salt/state/function"
 	"salt/state/value"
 	"salt/transport/wire"
 )
@@ -123,10 +124,8 @@ func (b *brake) attempt(ctx context.Context, name string, check func() (bool, er
 	if wait > brakeQueue {
 		return wire.Errorf(wire.CodeUnauthenticated, "Authentication failed: too many attempts; wait a moment.")
 	}
-	select {
-	case <-time.After(wait):
-	case <-ctx.Done():
-		return context.Cause(ctx)
+	if err := function.Sleep(ctx, wait); err != nil {
+		return err
 	}
 	right, err := check()
 	if err != nil || !right {

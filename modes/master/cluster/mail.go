@@ -103,7 +103,7 @@ func (m *Member) sendMail(ctx context.Context) {
 		}
 		letters, dropped := m.outbox.take()
 		token := m.Store.token.Load()
-		for m.post(ctx, token, letters) != nil && sleep(ctx, beat) {
+		for m.post(ctx, token, letters) != nil && nextBeat(ctx) {
 			if m.Store.token.Load() != token {
 				m.presence.announceAll(m)
 				break
@@ -135,7 +135,7 @@ func (m *Member) post(ctx context.Context, token int64, letters map[int64][]lett
 
 // listen turns notifications into wake-ups. Losing some costs only a beat's delay.
 func (m *Member) listen(ctx context.Context, wake chan struct{}) {
-	for ok := true; ok; ok = sleep(ctx, beat) {
+	for ok := true; ok; ok = nextBeat(ctx) {
 		conn, err := pgx.ConnectConfig(ctx, m.Store.pool.Config().ConnConfig)
 		if err != nil {
 			continue
@@ -169,7 +169,7 @@ func (m *Member) readMail(ctx context.Context, wake chan struct{}) {
 			return err
 		})
 		if send(ctx, m.Store.urgent, batch) != nil {
-			sleep(ctx, beat)
+			nextBeat(ctx)
 			continue
 		}
 		handled = ids

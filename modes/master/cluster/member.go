@@ -14,6 +14,7 @@ import (
 	"salt/modes/master/events"
 	"salt/modes/master/jobs"
 	"salt/modes/master/storage"
+	"salt/state/function"
 	"salt/transport/wire"
 )
 
@@ -77,7 +78,7 @@ func (m *Member) Run(ctx context.Context) {
 	tasks.Go(func() { m.readMail(ctx, wake) })
 	tasks.Go(func() { m.sendMail(ctx) })
 	tasks.Go(func() { m.takeOverJobs(ctx) })
-	for m.keepLease(ctx); sleep(ctx, beat); {
+	for m.keepLease(ctx); nextBeat(ctx); {
 		m.keepLease(ctx)
 	}
 	tasks.Wait()
@@ -86,14 +87,8 @@ func (m *Member) Run(ctx context.Context) {
 	_ = exec(leaving, m.Store.urgent, `DELETE FROM salt_masters WHERE token = $1`, m.Store.token.Load()) // else it expires
 }
 
-func sleep(ctx context.Context, pause time.Duration) bool {
-	select {
-	case <-time.After(pause):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
+// nextBeat waits for a beat, and reports whether ctx is still live.
+func nextBeat(ctx context.Context) bool { return function.Sleep(ctx, beat) == nil }
 
 func (m *Member) keepLease(ctx context.Context) {
 	began := time.Now()
@@ -151,7 +146,7 @@ func (m *Member) renew(ctx context.Context) error {
 
 // takeOverJobs offers the coordinator each open job that has no other driver. That waits for a busy coordinator, which the lease must not.
 func (m *Member) takeOverJobs(ctx context.Context) {
-	for ok := true; ok; ok = sleep(ctx, beat) {
+	for ok := true; ok; ok = nextBeat(ctx) {
 		// keepLease tells of a database that is away.
 		undriven, _ := column[wire.JID](ctx, m.Store.urgent, `SELECT jid FROM salt_jobs WHERE open AND (driver IS NULL OR driver = $1)`, m.Store.token.Load())
 		m.Jobs.Recover(undriven)

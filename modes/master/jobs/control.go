@@ -7,6 +7,7 @@ import (
 
 	"salt/modes/master/rollout"
 	"salt/modes/master/storage"
+	"salt/state/function"
 	"salt/transport/wire"
 )
 
@@ -56,12 +57,7 @@ func (c *Coordinator) order(ctx context.Context, order Order) (bool, error) {
 
 // pause waits between two looks at a job that another master drives, and reports whether ctx is still live.
 func pause(ctx context.Context) bool {
-	select {
-	case <-time.After(100 * time.Millisecond):
-		return true
-	case <-ctx.Done():
-		return false
-	}
+	return function.Sleep(ctx, 100*time.Millisecond) == nil
 }
 
 func (c *Coordinator) halt(j *job, halt Halt) bool {

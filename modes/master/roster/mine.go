@@ -16,10 +16,14 @@ const maxMine = 16 << 20
 // Mine returns a minion's entries.
 func (r *Roster) Mine(ctx context.Context, id wire.MinionID) (entries []wire.MineEntry, err error) {
 	data, err := r.Store.Get(ctx, storage.Mine, string(id))
-	if err == nil && data != nil && wire.Unmarshal(data, &entries) != nil {
-		entries = nil // a damaged part is empty until the minion's next update replaces it
+	return decodeMine(data), err
+}
+
+func decodeMine(data []byte) (entries []wire.MineEntry) {
+	if wire.Unmarshal(data, &entries) != nil {
+		return nil // a damaged part is empty until the minion's next update replaces it
 	}
-	return entries, err
+	return entries
 }
 
 // ChangeMine changes a minion's own entries.
@@ -49,12 +53,13 @@ func (r *Roster) ReadMine(ctx context.Context, reader wire.MinionID, query wire.
 		}
 	}
 	minions, _, err := r.Resolve(ctx, query.Target)
+	get := r.reader(ctx, len(minions))
 	for _, id := range minions {
-		entries, err := r.Mine(ctx, id)
+		data, err := get(storage.Mine, id)
 		if err != nil {
 			return nil, err
 		}
-		for _, entry := range entries {
+		for _, entry := range decodeMine(data) {
 			if slices.Contains(query.Names, entry.Name) && r.mayRead(ctx, reader, entry) {
 				results = append(results, wire.MineResult{Minion: id, Name: entry.Name, Value: entry.Value})
 			}
