@@ -78,7 +78,7 @@ func (d *Display) Take(news wire.Update) {
 			d.running[p.Minion] = p.Progress
 		}
 		if d.size == nil && p.Finished {
-			fmt.Fprintln(d.out, Harmless(fmt.Sprintf("%s: [%d/%d] %s (%s): %s", p.Minion, p.Done, p.Total, p.ID, p.Function, verdict(p.Progress))))
+			fmt.Fprintln(d.out, harmless(fmt.Sprintf("%s: [%d/%d] %s (%s): %s", p.Minion, p.Done, p.Total, p.ID, p.Function, verdict(p.Progress))))
 		}
 	}
 	d.scheduleLocked()
@@ -96,8 +96,8 @@ func verdict(p function.Progress) string {
 	return "ok"
 }
 
-// Harmless replaces what a terminal would act on rather than show.
-func Harmless(text string) string {
+// harmless replaces what a terminal would act on rather than show.
+func harmless(text string) string {
 	return strings.Map(func(r rune) rune {
 		if r == '\n' || r == '\t' {
 			return ' '
@@ -197,7 +197,7 @@ func (d *Display) rowsLocked(width, limit int) (rows []string) {
 		if p := d.running[minion]; p.Total > 0 {
 			row += fmt.Sprintf("  %d/%d  %s (%s)", p.Done, p.Total, p.ID, p.Function)
 		}
-		rows = append(rows, cut(Harmless(row), width))
+		rows = append(rows, cut(harmless(row), width))
 	}
 	return rows
 }

@@ -2,11 +2,10 @@ package schedule
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"time"
 
-	"salt/modes/config"
+	"salt/modes/editable"
 	"salt/state/function"
 	"salt/state/value"
 	"salt/state/yaml"
@@ -15,37 +14,20 @@ import (
 // Module returns the schedule functions and states.
 func (s *Scheduler) Module() function.Module {
 	return function.Module{Name: "schedule", States: states(), Functions: []function.Function{
-		function.Query("list", "List the scheduled jobs.", locked(s, s.list)),
-		function.Query("is_enabled", "Return a job, or without a name whether the schedule runs at all.", locked(s, s.isEnabled)),
-		function.Query("show_next_fire_time", "Say when a job next runs.", locked(s, s.nextTime)),
-		function.Define("add", "Add a job.", locked(s, s.add)),
-		function.Define("modify", "Replace a job. Only its function is kept if left out.", locked(s, s.modify)),
-		function.Define("delete", "Remove a job.", locked(s, s.remove)),
-		function.Define("purge", "Remove every job.", locked(s, s.purge)),
-		function.Define("run_job", "Start a job now.", locked(s, s.runJob)),
-		function.Define("enable_job", "Let a job run.", locked(s, s.switchJob(true))),
-		function.Define("disable_job", "Keep a job from running.", locked(s, s.switchJob(false))),
-		function.Define("enable", "Let the schedule run.", locked(s, s.switchAll(true))),
-		function.Define("disable", "Keep every job from running.", locked(s, s.switchAll(false))),
-		function.Define("save", "Save the jobs that are not from the pillar.", locked(s, s.save)),
+		function.Query("list", "List the scheduled jobs.", editable.Locked(s.entries, s.list)),
+		function.Query("is_enabled", "Return a job, or without a name whether the schedule runs at all.", editable.Locked(s.entries, s.isEnabled)),
+		function.Query("show_next_fire_time", "Say when a job next runs.", editable.Locked(s.entries, s.nextTime)),
+		function.Define("add", "Add a job.", editable.Locked(s.entries, s.add)),
+		function.Define("modify", "Replace a job. Only its function is kept if left out.", editable.Locked(s.entries, s.modify)),
+		function.Define("delete", "Remove a job.", editable.Locked(s.entries, s.remove)),
+		function.Define("purge", "Remove every job.", editable.Locked(s.entries, s.purge)),
+		function.Define("run_job", "Start a job now.", editable.Locked(s.entries, s.runJob)),
+		function.Define("enable_job", "Let a job run.", editable.Locked(s.entries, s.switchJob(true))),
+		function.Define("disable_job", "Keep a job from running.", editable.Locked(s.entries, s.switchJob(false))),
+		function.Define("enable", "Let the schedule run.", editable.Locked(s.entries, s.switchAll(true))),
+		function.Define("disable", "Keep every job from running.", editable.Locked(s.entries, s.switchAll(false))),
+		function.Define("save", "Save the jobs that are not from the pillar.", editable.Locked(s.entries, s.save)),
 	}}
-}
-
-// locked runs one of the functions below under the scheduler's lock.
-func locked[A, R any](s *Scheduler, run func(A) (R, error)) func(context.Context, *function.Env, A) (R, error) {
-	return func(ctx context.Context, env *function.Env, a A) (result R, err error) {
-		if s.start == nil {
-			// No daemon has handed this scheduler the pillar.
-			pillar, err := env.Pillar(ctx)
-			if err != nil {
-				return result, err
-			}
-			s.SetPillar(pillar)
-		}
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		return run(a)
-	}
 }
 
 // answer is the shape in which Salt's schedule functions report.
@@ -100,7 +82,7 @@ func (s *Scheduler) list(a struct {
 	YAML     bool   `arg:"return_yaml" default:"true" doc:"Return YAML text, which also says whether each job is saved."`
 	Offline  bool   `arg:"offline" doc:"Not needed: without a running minion, the saved schedule is listed."`
 }) (value.Value, error) {
-	schedule, known := map[string]*value.Dict{"": s.mergedLocked(), "opts": s.own, "pillar": s.pillar}[a.Where]
+	schedule, known := map[string]*value.Dict{"": s.entries.Merged(), "opts": s.entries.Own, "pillar": s.entries.Pillar}[a.Where]
 	if !known {
 		return nil, fmt.Errorf("where must be opts or pillar, not '%s'", a.Where)
 	}
@@ -114,7 +96,7 @@ func (s *Scheduler) list(a struct {
 	if !a.YAML {
 		return jobs, nil
 	}
-	saved := config.Saved(s.host, savedName, "schedule")
+	saved := savedFile().Saved(s.host)
 	for name := range jobs.All() {
 		if job := jobs.Dict(name); job != nil && !isSetting(name) {
 			job.Set("saved", saved.Has(name))
@@ -127,9 +109,9 @@ func (s *Scheduler) isEnabled(a struct {
 	Name string `arg:"name" doc:"The job's name."`
 }) (value.Value, error) {
 	if a.Name == "" {
-		return s.mergedLocked().Get("enabled") != false, nil
+		return s.entries.Merged().Get("enabled") != false, nil
 	}
-	return cmp.Or[value.Value](shown(a.Name, s.mergedLocked().Get(a.Name)), value.NewDict()), nil
+	return cmp.Or[value.Value](shown(a.Name, s.entries.Merged().Get(a.Name)), value.NewDict()), nil
 }
 
 func (s *Scheduler) nextTime(a struct {
@@ -148,14 +130,14 @@ func (s *Scheduler) checked(a defineArgs) (*value.Dict, error) {
 	}
 	job, err := a.stored(a.Name)
 	if err == nil {
-		_, err = s.parseLocked(a.Name, job, s.mergedLocked())
+		_, err = s.parseLocked(a.Name, job, s.entries.Merged())
 	}
 	return job, err
 }
 
 func (s *Scheduler) add(a defineArgs) (answer, error) {
 	switch job, fault := s.checked(a); {
-	case s.mergedLocked().Has(a.Name):
+	case s.entries.Merged().Has(a.Name):
 		return refused("Job %s already exists in schedule.", a.Name), nil
 	case fault != nil:
 		return refused("%v", fault), nil
@@ -167,7 +149,7 @@ func (s *Scheduler) add(a defineArgs) (answer, error) {
 }
 
 func (s *Scheduler) job(name string) *value.Dict {
-	job, _ := shown(name, s.mergedLocked().Get(name)).(*value.Dict)
+	job, _ := shown(name, s.entries.Merged().Get(name)).(*value.Dict)
 	if isSetting(name) {
 		return nil
 	}
@@ -193,7 +175,7 @@ func (s *Scheduler) modify(a defineArgs) (answer, error) {
 }
 
 func (s *Scheduler) remove(a jobArgs) (answer, error) {
-	if !s.mergedLocked().Has(a.Name) {
+	if !s.entries.Merged().Has(a.Name) {
 		return refused("Job %s does not exist.", a.Name), nil
 	} else if a.Test {
 		return done(nil, "Job: %s would be deleted from schedule.", a.Name), nil
@@ -203,7 +185,7 @@ func (s *Scheduler) remove(a jobArgs) (answer, error) {
 
 func (s *Scheduler) purge(a editArgs) (answer, error) {
 	comments, changes := value.NewList(), value.NewDict()
-	for _, name := range value.Texts(s.mergedLocked().Keys()) {
+	for _, name := range value.Texts(s.entries.Merged().Keys()) {
 		if isSetting(name) {
 			continue
 		} else if a.Test {
@@ -230,7 +212,7 @@ func (s *Scheduler) runJob(a struct {
 	if job == nil {
 		return say(false, "Job %s does not exist.")
 	}
-	switch e, err := s.parseLocked(a.Name, job, s.mergedLocked()); {
+	switch e, err := s.parseLocked(a.Name, job, s.entries.Merged()); {
 	case err != nil:
 		return nil, err
 	case job.Get("enabled") == false && !a.Force:
@@ -280,5 +262,5 @@ func (s *Scheduler) save(a struct {
 	if a.Test {
 		return value.NewDict("comment", "Schedule would be saved.", "result", true), nil
 	}
-	return value.NewDict("comment", "Schedule (non-pillar items) saved.", "result", true), s.setOwnLocked(s.own, true)
+	return value.NewDict("comment", "Schedule (non-pillar items) saved.", "result", true), s.entries.Replace(s.entries.Own, true)
 }

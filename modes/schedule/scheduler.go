@@ -13,10 +13,9 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"sync"
 	"time"
 
-	"salt/modes/config"
+	"salt/modes/editable"
 	"salt/state/function"
 	"salt/state/store"
 	"salt/state/value"
@@ -25,15 +24,12 @@ import (
 // Starter starts a job without waiting for it. Its channel closes when the job ends, and is nil if it did not start.
 type Starter func(Job) <-chan struct{}
 
-// Scheduler holds a schedule: the config's, laid over the pillar's.
+// Scheduler holds a schedule.
 type Scheduler struct {
-	host    *function.Host
-	start   Starter
-	changed chan struct{}
+	host  *function.Host
+	start Starter
 
-	mu      sync.Mutex
-	own     *value.Dict // never changed in place, nor is pillar
-	pillar  *value.Dict
+	entries *editable.Setting // its lock guards the rest
 	whens   *value.Dict
 	table   table
 	stored  map[string]turn
@@ -44,28 +40,18 @@ type Scheduler struct {
 
 // New returns the host's scheduler. With a nil Starter it only edits the saved schedule, for a daemon that is not running.
 func New(host *function.Host, start Starter) *Scheduler {
-	return &Scheduler{
-		host: host, start: start, changed: make(chan struct{}, 1), own: config.WithSaved(host, savedName, "schedule"),
-		table: table{share: rand.Float64}, running: map[string][]<-chan struct{}{},
-	}
+	s := &Scheduler{host: host, start: start, table: table{share: rand.Float64}, running: map[string][]<-chan struct{}{}}
+	s.entries = editable.New(host, savedFile(), start == nil, func(pillar *value.Dict) {
+		if pillar != nil {
+			s.whens = pillar.Dict("whens").Clone()
+		}
+		s.rebuildLocked()
+	})
+	return s
 }
 
 // SetPillar takes the "schedule" and "whens" of a new pillar.
-func (s *Scheduler) SetPillar(pillar *value.Dict) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	// A pillar that failed to render may have lost its jobs only for the moment.
-	if !pillar.Has("_errors") || pillar.Has("schedule") {
-		s.pillar, s.whens = pillar.Dict("schedule").Clone(), pillar.Dict("whens").Clone()
-		s.rebuildLocked()
-	}
-}
-
-func (s *Scheduler) mergedLocked() *value.Dict {
-	merged := s.pillar.Copy()
-	merged.Update(s.own)
-	return merged
-}
+func (s *Scheduler) SetPillar(pillar *value.Dict) { s.entries.SetPillar(pillar) }
 
 func (s *Scheduler) parseLocked(name string, definition value.Value, schedule *value.Dict) (*entry, error) {
 	whens := s.whens
@@ -83,7 +69,7 @@ func (s *Scheduler) rebuildLocked() {
 		return
 	}
 	var entries []*entry
-	schedule, faults := s.mergedLocked(), map[string]string{}
+	schedule, faults := s.entries.Merged(), map[string]string{}
 	for key, definition := range schedule.All() {
 		if isSetting(key) {
 			continue
@@ -98,10 +84,6 @@ func (s *Scheduler) rebuildLocked() {
 	}
 	s.faults = faults
 	s.table.replace(entries, time.Now())
-	select {
-	case s.changed <- struct{}{}:
-	default:
-	}
 }
 
 // longestSleep bounds how late a job can be after the clock is set or the machine resumes.
@@ -109,11 +91,11 @@ const longestSleep = 30 * time.Second
 
 // Run starts each job at its time, until ctx ends.
 func (s *Scheduler) Run(ctx context.Context) {
-	s.mu.Lock()
+	s.entries.Lock()
 	s.stored = s.loadTurns()
 	s.table.earlier, s.active = maps.Clone(s.stored), true
 	s.rebuildLocked()
-	s.mu.Unlock()
+	s.entries.Unlock()
 	for ctx.Err() == nil {
 		var alarm <-chan time.Time
 		if at, ok := s.tick(time.Now()); ok {
@@ -121,15 +103,15 @@ func (s *Scheduler) Run(ctx context.Context) {
 		}
 		select {
 		case <-ctx.Done():
-		case <-s.changed:
+		case <-s.entries.Changed:
 		case <-alarm:
 		}
 	}
 }
 
 func (s *Scheduler) tick(now time.Time) (time.Time, bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	s.entries.Lock()
+	defer s.entries.Unlock()
 	due := s.table.take(now)
 	// Stored first, so that a crash cannot make a turn count twice.
 	if turns := s.table.turns(); !maps.Equal(turns, s.stored) {
@@ -202,35 +184,14 @@ func (s *Scheduler) storeTurnsLocked(turns map[string]turn) {
 	}
 }
 
-// savedName is the config file that holds the jobs which functions and states have added.
-const savedName = "_schedule.conf"
-
-// setOwnLocked replaces the config's schedule. If it cannot be saved, nothing changes.
-func (s *Scheduler) setOwnLocked(own *value.Dict, persist bool) error {
-	if persist || s.start == nil {
-		if _, err := config.Save(s.host, savedName, "schedule", own); err != nil {
-			return err
-		}
-	}
-	s.own = own
-	s.rebuildLocked()
-	return nil
-}
+// savedFile holds the jobs which functions and states have added.
+func savedFile() editable.File { return editable.File{Name: "_schedule.conf", Key: "schedule"} }
 
 // setLocked replaces one key of the schedule, in the config's or the pillar's, wherever it is. A nil v removes it.
 func (s *Scheduler) setLocked(key string, v value.Value, persist bool) error {
-	inPillar := s.pillar.Has(key) && !s.own.Has(key) && !isSetting(key)
-	edited := s.own.Copy()
-	if inPillar {
-		edited = s.pillar.Copy()
+	if !s.entries.Pillar.Has(key) || s.entries.Own.Has(key) || isSetting(key) {
+		return s.entries.Set(key, v, persist)
 	}
-	if edited.Set(key, v); v == nil {
-		edited.Delete(key)
-	}
-	if !inPillar {
-		return s.setOwnLocked(edited, persist)
-	}
-	s.pillar = edited
-	s.rebuildLocked()
+	s.entries.SetInPillar(key, v)
 	return nil
 }

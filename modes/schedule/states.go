@@ -2,13 +2,12 @@ package schedule
 
 import (
 	"context"
-	"errors"
 
+	"salt/modes/editable"
 	"salt/state/function"
 	"salt/state/value"
 )
 
-// The states go through the registry, because under salt-call the schedule is another process's.
 func states() []function.State {
 	return []function.State{
 		function.DefineState("present", "Have a job in the schedule.", present),
@@ -29,17 +28,10 @@ func (a stateArgs) current(ctx context.Context, env *function.Env) (*value.Dict,
 	return jobs.Dict(a.Name), err
 }
 
-// call makes a refusal an error.
 func (a stateArgs) call(ctx context.Context, env *function.Env, name string, keywords *value.Dict, test bool) (*value.Dict, error) {
 	keywords = keywords.Copy()
 	keywords.Update(value.NewDict("name", a.Name, "persist", a.Persist, "test", test))
-	returned, err := env.Call(ctx, name, nil, keywords)
-	if answer, _ := returned.Value.(*value.Dict); err != nil || answer.Get("result") == true {
-		return answer, err
-	} else if answer != nil {
-		return nil, errors.New(answer.Text("comment"))
-	}
-	return nil, errors.New(value.Str(returned.Value))
+	return editable.Call(ctx, env, name, nil, keywords)
 }
 
 // plan asks a function what it would do. With nil changes, they are the function's, and none means that the state holds.

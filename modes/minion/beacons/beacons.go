@@ -11,11 +11,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"sync"
 	"time"
 
-	"salt/modes/config"
+	"salt/modes/editable"
 	"salt/state/bind"
 	"salt/state/engine"
 	"salt/state/function"
@@ -95,21 +96,13 @@ func parse(host *function.Host, name string, config value.Value) (*beacon, error
 	}
 	build, known := makers()[b.Module]
 	if !known {
-		return nil, fmt.Errorf(`Beacon "%s" %w.%s`, b.Module, errUnavailable, source.Suggestion(b.Module, Available()))
+		return nil, fmt.Errorf(`Beacon "%s" %w.%s`, b.Module, errUnavailable, source.Suggestion(b.Module, available()))
 	}
 	b.sensor, err = build(settings)
 	return b, err
 }
 
-// Available lists the kinds of beacon.
-func Available() []string {
-	var names []string
-	for name := range makers() {
-		names = append(names, name)
-	}
-	slices.Sort(names)
-	return names
-}
+func available() []string { return slices.Sorted(maps.Keys(makers())) }
 
 // Check returns what is wrong with a beacon's configuration, if anything.
 func Check(host *function.Host, name string, config value.Value) error {
@@ -174,45 +167,20 @@ func (b *beacon) pass(ctx context.Context, send Sender) (sensed bool, err error)
 	return err == nil, err
 }
 
-// Set holds a minion's beacons: the config's, laid over the pillar's.
+// Set holds a minion's beacons.
 type Set struct {
 	host    *function.Host
 	send    Sender
-	changed chan struct{}
-
-	mu     sync.Mutex
-	own    *value.Dict // never changed in place, nor is pillar
-	pillar *value.Dict
+	entries *editable.Setting
 }
 
 // New returns the host's beacons. With a nil Sender it only edits the saved ones, for a daemon that is not running.
 func New(host *function.Host, send Sender) *Set {
-	return &Set{host: host, send: send, changed: make(chan struct{}, 1), own: config.WithSaved(host, savedName, "beacons")}
+	return &Set{host, send, editable.New(host, savedFile(), send == nil, nil)}
 }
 
 // SetPillar takes the "beacons" of a new pillar.
-func (s *Set) SetPillar(pillar *value.Dict) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	// A pillar that failed to render may have lost its beacons only for the moment.
-	if !pillar.Has("_errors") || pillar.Has("beacons") {
-		s.pillar = pillar.Dict("beacons").Clone()
-		s.notify()
-	}
-}
-
-func (s *Set) notify() {
-	select {
-	case s.changed <- struct{}{}:
-	default:
-	}
-}
-
-func (s *Set) mergedLocked() *value.Dict {
-	merged := s.pillar.Copy()
-	merged.Update(s.own)
-	return merged
-}
+func (s *Set) SetPillar(pillar *value.Dict) { s.entries.SetPillar(pillar) }
 
 // Run keeps each configured beacon running until ctx ends, and then waits for them.
 func (s *Set) Run(ctx context.Context) {
@@ -224,9 +192,9 @@ func (s *Set) Run(ctx context.Context) {
 	defer workers.Wait()
 	running := map[string]started{}
 	for ctx.Err() == nil {
-		s.mu.Lock()
-		wanted := s.mergedLocked()
-		s.mu.Unlock()
+		s.entries.Lock()
+		wanted := s.entries.Merged()
+		s.entries.Unlock()
 		if on, _ := wanted.Delete("enabled"); on == false {
 			wanted = nil
 		}
@@ -251,7 +219,7 @@ func (s *Set) Run(ctx context.Context) {
 		}
 		select {
 		case <-ctx.Done():
-		case <-s.changed:
+		case <-s.entries.Changed:
 		}
 	}
 }

@@ -1,54 +1,36 @@
 package beacons
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/pmezard/go-difflib/difflib"
 
-	"salt/modes/config"
+	"salt/modes/editable"
 	"salt/state/function"
 	"salt/state/value"
 	"salt/state/yaml"
 )
 
-// savedName is the config file that beacons.save writes.
-const savedName = "beacons.conf"
+// savedFile is what beacons.save writes.
+func savedFile() editable.File { return editable.File{Name: "beacons.conf", Key: "beacons"} }
 
 // Modules returns the beacons functions and the beacon states.
 func (s *Set) Modules() []function.Module {
 	return []function.Module{{Name: "beacon", States: states()}, {Name: "beacons", Functions: []function.Function{
-		function.Query("list", "List the configured beacons.", locked(s, s.list)),
-		function.Query("list_available", "List the kinds of beacon.", locked(s, listAvailable)),
-		function.Define("add", "Start a beacon. It lasts until a restart, unless saved.", locked(s, s.add)),
-		function.Define("modify", "Replace a beacon's configuration.", locked(s, s.modify)),
-		function.Define("delete", "Stop and remove a beacon.", locked(s, s.remove)),
-		function.Define("enable_beacon", "Let a beacon run.", locked(s, s.switchOne(true))),
-		function.Define("disable_beacon", "Keep a beacon from running.", locked(s, s.switchOne(false))),
-		function.Define("enable", "Let beacons run.", locked(s, s.switchAll(true))),
-		function.Define("disable", "Keep every beacon from running.", locked(s, s.switchAll(false))),
-		function.Define("reset", "Remove every beacon that is not from the pillar.", locked(s, s.reset)),
-		function.Define("save", "Save the beacons that are not from the pillar.", locked(s, s.save)),
+		function.Query("list", "List the configured beacons.", editable.Locked(s.entries, s.list)),
+		function.Query("list_available", "List the kinds of beacon.", editable.Locked(s.entries, listAvailable)),
+		function.Define("add", "Start a beacon. It lasts until a restart, unless saved.", editable.Locked(s.entries, s.add)),
+		function.Define("modify", "Replace a beacon's configuration.", editable.Locked(s.entries, s.modify)),
+		function.Define("delete", "Stop and remove a beacon.", editable.Locked(s.entries, s.remove)),
+		function.Define("enable_beacon", "Let a beacon run.", editable.Locked(s.entries, s.switchOne(true))),
+		function.Define("disable_beacon", "Keep a beacon from running.", editable.Locked(s.entries, s.switchOne(false))),
+		function.Define("enable", "Let beacons run.", editable.Locked(s.entries, s.switchAll(true))),
+		function.Define("disable", "Keep every beacon from running.", editable.Locked(s.entries, s.switchAll(false))),
+		function.Define("reset", "Remove every beacon that is not from the pillar.", editable.Locked(s.entries, s.reset)),
+		function.Define("save", "Save the beacons that are not from the pillar.", editable.Locked(s.entries, s.save)),
 	}}}
-}
-
-// locked runs one of the functions below under the set's lock.
-func locked[A, R any](s *Set, run func(A) (R, error)) func(context.Context, *function.Env, A) (R, error) {
-	return func(ctx context.Context, env *function.Env, a A) (result R, err error) {
-		if s.send == nil {
-			// No daemon has handed this set the pillar.
-			pillar, err := env.Pillar(ctx)
-			if err != nil {
-				return result, err
-			}
-			s.SetPillar(pillar)
-		}
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		return run(a)
-	}
 }
 
 // answer is the shape in which Salt's beacons functions report.
@@ -78,27 +60,6 @@ type configArgs struct {
 	editArgs
 }
 
-// set replaces one key of the config's beacons; a nil v removes it.
-func (s *Set) set(name string, v value.Value) error {
-	own := s.own.Copy()
-	if own.Set(name, value.Clone(v)); v == nil {
-		own.Delete(name)
-	}
-	return s.replace(own)
-}
-
-// replace saves at once where no daemon runs, since the change would otherwise end with this process.
-func (s *Set) replace(own *value.Dict) error {
-	if s.send == nil {
-		if _, err := config.Save(s.host, savedName, "beacons", own); err != nil {
-			return err
-		}
-	}
-	s.own = own
-	s.notify()
-	return nil
-}
-
 func asYAML(beacons value.Value, wanted bool) (value.Value, error) {
 	if !wanted {
 		return beacons, nil
@@ -113,10 +74,10 @@ func (s *Set) list(a struct {
 }) (value.Value, error) {
 	listed := value.NewDict()
 	if a.Pillar {
-		listed.Update(s.pillar)
+		listed.Update(s.entries.Pillar)
 	}
 	if a.Opts {
-		listed.Update(s.own)
+		listed.Update(s.entries.Own)
 	}
 	return asYAML(listed.Clone(), a.YAML)
 }
@@ -124,7 +85,7 @@ func (s *Set) list(a struct {
 func listAvailable(a struct {
 	YAML bool `arg:"return_yaml" default:"true" doc:"Return YAML text."`
 }) (value.Value, error) {
-	return asYAML(value.Strings(Available()), a.YAML)
+	return asYAML(value.Strings(available()), a.YAML)
 }
 
 // objection says why a beacon cannot have this configuration, or is "".
@@ -142,28 +103,28 @@ func (s *Set) objection(a configArgs, doing string) string {
 
 func (s *Set) add(a configArgs) (answer, error) {
 	switch objection := s.objection(a, "adding"); {
-	case s.mergedLocked().Has(a.Name):
+	case s.entries.Merged().Has(a.Name):
 		return say(true, "Beacon %s is already configured.", a.Name), nil
 	case objection != "":
 		return say(false, "%s", objection), nil
 	case a.Test:
 		return say(true, "Beacon: %s would be added.", a.Name), nil
 	}
-	return say(true, "Added beacon: %s.", a.Name), s.set(a.Name, a.Config)
+	return say(true, "Added beacon: %s.", a.Name), s.entries.Set(a.Name, a.Config, false)
 }
 
 // unchangeable says why a beacon cannot be edited here, or is "".
 func (s *Set) unchangeable(name, verb string) string {
-	if s.own.Has(name) {
+	if s.entries.Own.Has(name) {
 		return ""
-	} else if s.pillar.Has(name) {
+	} else if s.entries.Pillar.Has(name) {
 		return fmt.Sprintf("Cannot %s beacon item %s, it is configured in pillar.", verb, name)
 	}
 	return fmt.Sprintf("Beacon %s is not configured.", name)
 }
 
 func (s *Set) modify(a configArgs) (answer, error) {
-	old, exists := s.mergedLocked().Lookup(a.Name)
+	old, exists := s.entries.Merged().Lookup(a.Name)
 	if exists && value.Equal(old, a.Config) {
 		return say(true, "Job %s in correct state", a.Name), nil
 	}
@@ -177,7 +138,7 @@ func (s *Set) modify(a configArgs) (answer, error) {
 	if a.Test || err != nil {
 		return answer{"Beacon: " + a.Name + " would be modified.", true, changes}, err
 	}
-	return answer{"Modified beacon: " + a.Name + ".", true, changes}, s.set(a.Name, a.Config)
+	return answer{"Modified beacon: " + a.Name + ".", true, changes}, s.entries.Set(a.Name, a.Config, false)
 }
 
 func configLines(config value.Value) (lines []string) {
@@ -190,12 +151,12 @@ func configLines(config value.Value) (lines []string) {
 }
 
 func (s *Set) remove(a nameArgs) (answer, error) {
-	if s.pillar.Has(a.Name) && !s.own.Has(a.Name) {
+	if s.entries.Pillar.Has(a.Name) && !s.entries.Own.Has(a.Name) {
 		return say(false, "%s", s.unchangeable(a.Name, "delete")), nil
 	} else if a.Test {
 		return say(true, "Beacon: %s would be deleted.", a.Name), nil
 	}
-	return say(true, "Deleted beacon: %s.", a.Name), s.set(a.Name, nil)
+	return say(true, "Deleted beacon: %s.", a.Name), s.entries.Set(a.Name, nil, false)
 }
 
 func switchWords(on bool) (verb, capital string) {
@@ -213,12 +174,12 @@ func (s *Set) switchOne(on bool) func(nameArgs) (answer, error) {
 		} else if a.Test {
 			return say(true, "Beacon %s would be %sd.", a.Name, verb), nil
 		}
-		items := slices.DeleteFunc(value.Listify(value.Clone(s.own.Get(a.Name))), func(item value.Value) bool {
+		items := slices.DeleteFunc(value.Listify(value.Clone(s.entries.Own.Get(a.Name))), func(item value.Value) bool {
 			pairs, _ := item.(*value.Dict)
 			_, had := pairs.Delete("enabled")
 			return had && pairs.Len() == 0
 		})
-		return say(true, "%s beacon %s on minion.", capital, a.Name), s.set(a.Name, value.NewList(append(items, value.NewDict("enabled", on))...))
+		return say(true, "%s beacon %s on minion.", capital, a.Name), s.entries.Set(a.Name, value.NewList(append(items, value.NewDict("enabled", on))...), false)
 	}
 }
 
@@ -228,7 +189,7 @@ func (s *Set) switchAll(on bool) func(editArgs) (answer, error) {
 		if a.Test {
 			return say(true, "Beacons would be %sd.", verb), nil
 		}
-		return say(true, "%s beacons on minion.", capital), s.set("enabled", on)
+		return say(true, "%s beacons on minion.", capital), s.entries.Set("enabled", on, false)
 	}
 }
 
@@ -236,13 +197,13 @@ func (s *Set) reset(a editArgs) (answer, error) {
 	if a.Test {
 		return say(true, "Beacons would be reset."), nil
 	}
-	return say(true, "Beacon configuration reset."), s.replace(nil)
+	return say(true, "Beacon configuration reset."), s.entries.Replace(nil, false)
 }
 
 func (s *Set) save(a editArgs) (answer, error) {
 	if a.Test {
 		return say(true, "Beacons would be saved."), nil
 	}
-	path, err := config.Save(s.host, savedName, "beacons", s.own)
+	path, err := savedFile().Save(s.host, s.entries.Own)
 	return say(true, "Beacons saved to %s.", path), err
 }

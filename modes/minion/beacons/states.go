@@ -2,15 +2,13 @@ package beacons
 
 import (
 	"context"
-	"errors"
 	"strings"
 
-	"salt/modes/config"
+	"salt/modes/editable"
 	"salt/state/function"
 	"salt/state/value"
 )
 
-// The states go through the registry, because under salt-call the beacons are another process's.
 func states() []function.State {
 	return []function.State{
 		function.DefineState("present", "Have a beacon running.", present),
@@ -31,17 +29,6 @@ func (a stateArgs) current(ctx context.Context, env *function.Env) (value.Value,
 	return beacons.Get(a.Name), err
 }
 
-// call makes a refusal an error.
-func call(ctx context.Context, env *function.Env, name string, args []value.Value, test bool) (*value.Dict, error) {
-	returned, err := env.Call(ctx, name, args, value.NewDict("test", test))
-	if answer, _ := returned.Value.(*value.Dict); err != nil || answer.Get("result") == true {
-		return answer, err
-	} else if answer != nil {
-		return nil, errors.New(answer.Text("comment"))
-	}
-	return nil, errors.New(value.Str(returned.Value))
-}
-
 // edit is one call that a state needs. Its change is how to report it, unless the function does.
 type edit struct {
 	function        string
@@ -51,10 +38,10 @@ type edit struct {
 
 // plan makes the edit, if it has a function, and saves if that would leave the file without wanted.
 func (a stateArgs) plan(ctx context.Context, env *function.Env, e edit, wanted value.Value) (function.Plan, error) {
-	save := a.Save && (e.function != "" || !value.Equal(config.Saved(env.Host, savedName, "beacons").Get(a.Name), wanted))
+	save := a.Save && (e.function != "" || !value.Equal(savedFile().Saved(env.Host).Get(a.Name), wanted))
 	dry, done, changes := []string{e.comment}, []string{e.comment}, value.NewDict(a.Name, "saved")
 	if e.function != "" {
-		answer, err := call(ctx, env, e.function, e.args, true)
+		answer, err := editable.Call(ctx, env, e.function, e.args, value.NewDict("test", true))
 		if err != nil {
 			return function.Plan{}, err
 		}
@@ -69,12 +56,12 @@ func (a stateArgs) plan(ctx context.Context, env *function.Env, e edit, wanted v
 	}
 	return function.Pending(strings.Join(dry, "\n"), changes, func(ctx context.Context) (outcome function.Outcome, err error) {
 		if e.function != "" {
-			if _, err = call(ctx, env, e.function, e.args, false); err != nil {
+			if _, err = editable.Call(ctx, env, e.function, e.args, nil); err != nil {
 				return outcome, err
 			}
 		}
 		if save {
-			_, err = call(ctx, env, "beacons.save", nil, false)
+			_, err = editable.Call(ctx, env, "beacons.save", nil, nil)
 		}
 		return function.Done(strings.Join(done, "\n"), changes), err
 	}), nil

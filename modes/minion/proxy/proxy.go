@@ -70,6 +70,8 @@ func (p Process) serve(ctx context.Context, id wire.MinionID, mayControl bool) e
 	}
 	var others sync.WaitGroup
 	defer others.Wait()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop() // so that a control proxy which fails is not left waiting for the others
 	for i := 0; i < len(k.IDs) && mayControl; i++ {
 		others.Go(func() {
 			if err := p.serve(ctx, k.IDs[i], false); err != nil {

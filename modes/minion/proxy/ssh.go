@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -37,8 +38,6 @@ func newSSHHost(described *value.Dict, cacheDir string) (h sshHost, err error) {
 	return h, store.WriteFile(h.KnownHosts, []byte("* "+strings.TrimSpace(h.HostKey)+"\n"), 0o600)
 }
 
-func quote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }
-
 // wrap turns a command into the ssh command that runs it on the host.
 func (h sshHost) wrap(command proc.Command) proc.Command {
 	argv := []string{"ssh", "-T", "-o", "BatchMode=yes", "-o", "StrictHostKeyChecking=yes", "-o", "LogLevel=ERROR",
@@ -51,18 +50,15 @@ func (h sshHost) wrap(command proc.Command) proc.Command {
 	}
 	var line []string
 	if command.Dir != "" {
-		line = append(line, "cd", "--", quote(command.Dir), "&&")
+		line = append(line, "cd", "--", proc.Quote(command.Dir), "&&")
 	}
 	if command.Umask != nil {
 		line = append(line, fmt.Sprintf("umask %04o &&", *command.Umask))
 	}
 	if line = append(line, "exec"); command.User != "" {
-		line = append(line, "sudo -n -u", quote(command.User), "--")
+		line = append(line, "sudo -n -u", proc.Quote(command.User), "--")
 	}
-	line = append(line, "env")
-	for _, word := range append(command.Env, command.Argv...) {
-		line = append(line, quote(word))
-	}
+	line = append(line, "env", proc.Quote(slices.Concat(command.Env, command.Argv)...))
 	command.Argv = append(argv, "--", h.Host, strings.Join(line, " "))
 	command.Dir, command.User, command.Group, command.Umask, command.Env = "", "", "", nil, nil
 	return command
