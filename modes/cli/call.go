@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/urfave/cli/v2"
 
@@ -64,25 +65,28 @@ type saltCall struct {
 
 func callCommand() command {
 	c := &saltCall{configFlags: newConfigFlags()}
-	var always bool
 	return command{arguments: "<function> [arguments]", run: c.run, flags: slices.Concat(
 		c.configFlags.flags(),
 		[]cli.Flag{
 			toggle(&c.local, "local", "use this machine's files and pillar, and no master"),
 			c.setting("master", "master", "use the master at `HOST`"),
 			c.setting("id", "id", "be the minion `ID`"),
-			c.roots("file-root", "file_roots", "take the base saltenv from `DIR`"),
-			c.roots("pillar-root", "pillar_roots", "take the base pillar from `DIR`"),
+			c.folders("file-root", "file_roots", "base", "take the base saltenv from `DIR`"),
+			c.folders("pillar-root", "pillar_roots", "base", "take the base pillar from `DIR`"),
+			c.folders("module-dirs m", "module_dirs", "", "also load execution modules from `DIR`"),
+			c.folders("states-dir", "states_dirs", "", "also load state modules from `DIR`"),
+			c.setting("cachedir", "cachedir", "keep the cache in `DIR`"),
+			duration(new(time.Duration), "timeout t", "not needed, whatever the `SECONDS`: a master that is away is known at once"),
 			toggle(&c.grains, "grains g", "print the grains"),
 			toggle(&c.doc, "doc documentation d", "print the documentation of a module or function"),
 			toggle(&c.metadata, "metadata", "print the whole job record"),
 			toggle(&c.passthrough, "retcode-passthrough", "exit with the function's own return code"),
 			toggle(&c.unrecorded, "no-return-event", "do not record the job on the master"),
 			toggle(&c.progress, "progress", "report each state on standard error as it ends"),
-			toggle(&always, "skip-grains refresh-grains-cache", "not needed: grains are read afresh, and only when used"),
+			toggle(new(bool), "skip-grains refresh-grains-cache", "not needed: grains are read afresh, and only when used"),
 			toggle(&c.delegated, minion.DelegateFlag, ""),
 		},
-		c.jobFlags.flags("set-metadata"), c.printer.flags(),
+		c.jobFlags.flags("set-metadata"), c.printer.flags(), toolFlags(),
 	)}
 }
 
@@ -109,6 +113,9 @@ func (c *saltCall) run(ctx context.Context, args []string) error {
 	}
 	if c.delegated {
 		return minion.ServeDelegated(ctx, settings, os.Stdin, os.Stdout, os.Stderr)
+	}
+	if !settings.LocalFiles() && (c.Overrides.Has("file_roots") || c.Overrides.Has("pillar_roots")) {
+		return usagef("--file-root and --pillar-root need --local; without it the master's states and pillar would be used")
 	}
 	if err := errors.Join(c.open(settings.Opts), daemon.Become(&settings.Common)); err != nil {
 		return err

@@ -159,7 +159,7 @@ func (c command) app(name string, m mode) *app {
 }
 
 func (a *app) run(ctx context.Context, args []string) error {
-	flags, words, err := sortArguments(a.Flags, args)
+	flags, words, err := gather(a.Name, a.Flags, args)
 	if err != nil {
 		return usageError{err}
 	}
@@ -169,8 +169,8 @@ func (a *app) run(ctx context.Context, args []string) error {
 	}
 	// The library's work grows with the square of the number of flags that it knows, so it is told only of those given.
 	a.Flags = slices.DeleteFunc(a.Flags, func(flag cli.Flag) bool {
-		name := "--" + flag.Names()[0]
-		return !slices.ContainsFunc(flags, func(given string) bool { return given == name || strings.HasPrefix(given, name+"=") })
+		_, given := lastValue(flags, flag.Names()[0])
+		return !given
 	})
 	return a.RunContext(ctx, slices.Concat([]string{a.Name}, flags, []string{"--"}, words))
 }

@@ -43,13 +43,15 @@ func (c *configFlags) setting(names, key, usage string) cli.Flag {
 	})
 }
 
-// roots declares a flag that names the folders of the base saltenv.
-func (c *configFlags) roots(names, key, usage string) cli.Flag {
-	folders := value.NewList()
+// folders declares a flag that adds a folder to a list, or with a saltenv to that saltenv's roots.
+func (c *configFlags) folders(names, key, saltenv, usage string) cli.Flag {
+	all := value.NewList()
 	return parsed(names, usage, func(dir string) error {
 		absolute, err := filepath.Abs(dir)
-		folders.Append(absolute)
-		c.Overrides.Set(key, value.NewDict("base", folders))
+		all.Append(absolute)
+		if c.Overrides.Set(key, all); saltenv != "" {
+			c.Overrides.Set(key, value.NewDict(saltenv, all))
+		}
 		return err
 	})
 }

@@ -36,12 +36,12 @@ type saltCopy struct {
 
 func copyCommand() command {
 	c := &saltCopy{masterTool: newMasterTool(), results: map[wire.MinionID]*value.Dict{}}
-	var compound, always bool
+	var compound bool
 	return command{
 		arguments: "'<target>' <source>... <destination>",
 		flags: slices.Concat(c.targetFlags.flags(&compound, "compound"), []cli.Flag{
 			toggle(&c.chunked, "chunked C", "also copy folders, and keep each file's mode"),
-			toggle(&always, "no-compression n", "not needed: nothing is compressed"),
+			toggle(new(bool), "no-compression n", "not needed: nothing is compressed"),
 			duration(&c.timeout, "timeout t", "give up a minion that is out of touch for `SECONDS`, plus gather_job_timeout"),
 		}, c.masterTool.flags()),
 		run: func(ctx context.Context, args []string) (err error) {

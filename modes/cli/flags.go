@@ -70,6 +70,23 @@ func duration(into *time.Duration, names, usage string) cli.Flag {
 
 func takesValue(flag cli.Flag) bool { return flag.(cli.DocGenerationFlag).TakesValue() }
 
+func flagNamed(known []cli.Flag, name string) cli.Flag {
+	if i := slices.IndexFunc(known, func(f cli.Flag) bool { return slices.Contains(f.Names(), name) }); i >= 0 {
+		return known[i]
+	}
+	return nil
+}
+
+// lastValue looks for a flag, by its first name, among those that sortArguments returned.
+func lastValue(flags []string, name string) (text string, given bool) {
+	for _, flag := range slices.Backward(flags) {
+		if spelling, text, _ := strings.Cut(flag, "="); spelling == "--"+name {
+			return text, true
+		}
+	}
+	return "", false
+}
+
 // sortArguments reads args as Python's optparse does: flags may stand anywhere
 // before "--", short ones may be joined, and long ones shortened. It returns the
 // flags in the one spelling that the library reads reliably, and the other words.
@@ -89,18 +106,20 @@ func sortArguments(known []cli.Flag, args []string) (flags, words []string, err 
 				return nil, nil, err
 			}
 			spelling := "--" + flag.Names()[0]
+			if takesValue(flag) && !hasValue && i+1 < len(args) {
+				i++
+				attached = args[i]
+			}
 			switch {
 			case !takesValue(flag) && hasValue:
 				return nil, nil, fmt.Errorf("%s takes no value", spelling)
 			case !takesValue(flag):
 				flags = append(flags, spelling)
-			case hasValue:
-				flags = append(flags, spelling+"="+attached)
-			case i+1 == len(args):
+			case attached == "":
+				// A script's unset variable must not turn a batch or a subset into the whole fleet.
 				return nil, nil, fmt.Errorf("%s needs a value", spelling)
 			default:
-				i++
-				flags = append(flags, spelling+"="+args[i])
+				flags = append(flags, spelling+"="+attached)
 			}
 		}
 	}
@@ -116,17 +135,16 @@ func nextFlag(known []cli.Flag, arg *string) (flag cli.Flag, attached string, ha
 		return flag, attached, hasValue, err
 	}
 	letter, rest := (*arg)[1:2], (*arg)[2:]
-	i := slices.IndexFunc(known, func(f cli.Flag) bool { return slices.Contains(f.Names(), letter) })
-	if i < 0 {
+	if flag = flagNamed(known, letter); flag == nil {
 		return nil, "", false, fmt.Errorf("no such option: -%s; put -- before an argument that starts with a dash", letter)
 	}
-	if *arg = ""; rest != "" && !takesValue(known[i]) {
+	if *arg = ""; rest != "" && !takesValue(flag) {
 		if rest[0] == '-' {
 			return nil, "", false, fmt.Errorf("no such option: -%s%s", letter, rest)
 		}
 		*arg, rest = "-"+rest, ""
 	}
-	return known[i], rest, rest != "", nil
+	return flag, rest, rest != "", nil
 }
 
 func longFlag(known []cli.Flag, name string) (cli.Flag, error) {

@@ -59,6 +59,7 @@ func keyCommand() command {
 		toggle(&c.yes, "yes y", "do not ask for confirmation"),
 		toggle(&c.quiet, "quiet q", "print nothing"),
 		text(&c.generate, "gen-keys", "write a new key pair to `NAME`.pem and NAME.pub"),
+		count(new(int), "keysize", "not needed, whatever the `BITS`: keys are Ed25519"),
 		text(&c.directory, "gen-keys-dir", "write it in `DIR`"),
 	}, c.flagsWith("log-level", "auth eauth external-auth"))}
 }

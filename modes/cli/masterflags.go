@@ -44,7 +44,7 @@ func (t *masterTool) flags() []cli.Flag {
 
 // flagsWith is for salt-key, where -l and -a mean list and accept.
 func (t *masterTool) flagsWith(levelNames, authNames string) []cli.Flag {
-	return slices.Concat(t.configFlags.flagsWith(levelNames), t.printer.flags(), []cli.Flag{
+	return slices.Concat(t.configFlags.flagsWith(levelNames), t.printer.flags(), toolFlags(), []cli.Flag{
 		text(&t.credentials.Eauth, authNames, "log in through the external_auth `BACKEND`"),
 		text(&t.credentials.Username, "username", "log in as `USER`; without it you are asked"),
 		text(&t.credentials.Password, "password", "log in with `PASSWORD`; without it you are asked"),

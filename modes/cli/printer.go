@@ -28,6 +28,7 @@ type printer struct {
 	noColor, forceColor bool
 	stateOutput         string
 	stateVerbose        *bool
+	changedOnly         bool
 
 	options output.Options
 	out     *os.File
@@ -35,12 +36,7 @@ type printer struct {
 
 func (p *printer) flags() []cli.Flag {
 	return []cli.Flag{
-		parsed("out output", "print with the outputter `NAME`: "+strings.Join(output.Names(), ", "), func(name string) error {
-			if p.outputter = name; !slices.Contains(output.Names(), name) {
-				return errors.New("there is no such outputter." + source.Suggestion(name, output.Names()))
-			}
-			return nil
-		}),
+		parsed("out output", "print with the outputter `NAME`: "+strings.Join(output.Names(), ", "), p.choose),
 		parsed("out-indent output-indent", "indent by `N` spaces; negative for none", func(text string) error {
 			n, err := strconv.Atoi(text)
 			if p.indent = &n; err != nil || n > 100 {
@@ -52,7 +48,14 @@ func (p *printer) flags() []cli.Flag {
 		toggle(&p.appendToFile, "out-file-append output-file-append", "add to that file instead of replacing it"),
 		toggle(&p.noColor, "no-color no-colour", "never print in colour"),
 		toggle(&p.forceColor, "force-color force-colour", "print in colour even without a terminal"),
-		text(&p.stateOutput, "state-output state_output", "show states in `MODE`: full, terse, mixed, changes or filter, each also with _id"),
+		parsed("state-output state_output", "show states in `MODE`: full, terse, mixed, changes or filter, each also with _id", func(mode string) error {
+			p.stateOutput = mode
+			if !slices.Contains([]string{"full", "terse", "mixed", "changes", "filter"}, strings.TrimSuffix(strings.ToLower(mode), "_id")) {
+				return errors.New("give full, terse, mixed, changes or filter")
+			}
+			return nil
+		}),
+		toggle(&p.changedOnly, "output-diff", "leave out the states that changed nothing"),
 		parsed("state-verbose state_verbose", "whether to show states that changed nothing: `True` or False", func(text string) error {
 			verbose, err := strconv.ParseBool(text)
 			if p.stateVerbose = &verbose; err != nil {
@@ -63,8 +66,23 @@ func (p *printer) flags() []cli.Flag {
 	}
 }
 
+func (p *printer) choose(name string) error {
+	if p.outputter = name; name == "text" {
+		p.outputter = "txt"
+	}
+	if !slices.Contains(output.Names(), p.outputter) {
+		return fmt.Errorf("there is no such outputter; use %s.%s", strings.Join(output.Names(), ", "), source.Suggestion(name, output.Names()))
+	}
+	return nil
+}
+
 // open settles the options against the config, before any work is done whose output could then be lost.
 func (p *printer) open(opts *value.Dict) (err error) {
+	if name := opts.Text("output"); p.outputter == "" && name != "" {
+		if err := p.choose(name); err != nil {
+			return fmt.Errorf("the config's output is '%s': %w", name, err)
+		}
+	}
 	if p.out = os.Stdout; p.path != "" {
 		how := os.O_TRUNC
 		if p.appendToFile {
@@ -75,7 +93,6 @@ func (p *printer) open(opts *value.Dict) (err error) {
 		}
 	}
 	p.options.Settings = opts
-	p.outputter = cmp.Or(p.outputter, opts.Text("output"))
 	if indent, ok := opts.Get("output_indent").(int); ok && p.indent == nil {
 		p.indent = &indent
 	}
@@ -83,7 +100,7 @@ func (p *printer) open(opts *value.Dict) (err error) {
 		Color:    p.colorOn(p.out),
 		Terminal: isTerminal(p.out), Indent: p.indent, Settings: opts,
 		StateOutput:  cmp.Or(p.stateOutput, opts.Text("state_output")),
-		StateVerbose: *cmp.Or(p.stateVerbose, new(value.Truthy(opts.Get("state_verbose")))),
+		StateVerbose: !p.changedOnly && *cmp.Or(p.stateVerbose, new(value.Truthy(opts.Get("state_verbose")))),
 	}
 	return nil
 }

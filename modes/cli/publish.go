@@ -12,65 +12,11 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"salt/modes/daemon"
-	"salt/modes/invoke"
 	"salt/modes/master/rollout"
 	"salt/modes/progress"
 	"salt/state/value"
 	"salt/transport/wire"
 )
-
-// targetFlags say how to read the target.
-type targetFlags struct {
-	chosen    [8]bool
-	delimiter string
-}
-
-type targetKind struct{ kind, flag, usage string }
-
-func targetKinds() [8]targetKind {
-	return [8]targetKind{
-		{"pcre", "pcre E", "a regular expression for ids"},
-		{"list", "list L", "a list of ids, with commas between"},
-		{"grain", "grain G", "GRAIN:GLOB"},
-		{"grain_pcre", "grain-pcre P", "GRAIN:REGEX"},
-		{"pillar", "pillar I", "KEY:GLOB in the pillar"},
-		{"pillar_pcre", "pillar-pcre J", "KEY:REGEX in the pillar"},
-		{"ipcidr", "ipcidr S", "an address or a subnet"},
-		{"nodegroup", "nodegroup N", "a nodegroup of the master's config"},
-	}
-}
-
-func (t *targetFlags) flags(compound *bool, compoundNames string) []cli.Flag {
-	var flags []cli.Flag
-	for i, k := range targetKinds() {
-		flags = append(flags, toggle(&t.chosen[i], k.flag, "the target is "+k.usage))
-	}
-	return append(flags,
-		toggle(compound, compoundNames, "the target joins matchers with and, or and not"),
-		text(&t.delimiter, "delimiter", "`TEXT` separates the parts of a grain or pillar key (default: a colon)"))
-}
-
-func (t *targetFlags) target(expression string, compound bool) (wire.Target, error) {
-	var kinds []string
-	if compound {
-		kinds = []string{"compound"}
-	}
-	for i, k := range targetKinds() {
-		if t.chosen[i] {
-			kinds = append(kinds, k.kind)
-		}
-	}
-	if len(kinds) > 1 {
-		return wire.Target{}, usagef("choose one way to read the target, not %s", strings.Join(kinds, " and "))
-	}
-	kind, given := cmp.Or(kinds...), value.Value(expression)
-	if kind == "list" {
-		given = value.Strings(strings.Fields(strings.ReplaceAll(expression, ",", " ")))
-	}
-	target, err := invoke.NewTarget(kind, given)
-	target.Delimiter = t.delimiter
-	return target, err
-}
 
 type saltCommand struct {
 	masterTool
@@ -84,9 +30,8 @@ type saltCommand struct {
 }
 
 func publishCommand() command {
-	c := &saltCommand{masterTool: newMasterTool(), safeSize: "8", separator: ","}
+	c := &saltCommand{masterTool: newMasterTool(), separator: ","}
 	p := &c.publication
-	var always bool
 	return command{arguments: "'<target>' <function> [arguments]", run: c.run, flags: slices.Concat(
 		c.targetFlags.flags(&c.compound, "compound C"),
 		[]cli.Flag{
@@ -95,22 +40,19 @@ func publishCommand() command {
 			duration(&p.WaitOffline, "wait-offline", "keep the job for minions that are away, for `TIME` such as 10m"),
 			count(&p.Subset, "subset", "run on only `N` of the minions, chosen at random"),
 			toggle(&c.preview, "preview-target", "list the minions that match, and run nothing"),
-			parsed("batch-size batch b", "run on `SIZE` minions at a time: 5, 10%, or a ramp such as 1,10%,50%", func(size string) error {
-				c.batch.Size = size
-				return nil
-			}),
+			text(&c.batch.Size, "batch-size batch b", "run on `SIZE` minions at a time: 5, 10%, or a ramp such as 1,10%,50%"),
 			duration(&c.batch.Wait, "batch-wait", "leave a freed slot empty for `SECONDS`"),
 			text(&c.batch.MaxFail, "batch-max-fail", "halt once more than `N` or N% have failed"),
 			toggle(&c.batch.FailHard, "failhard", "halt the batch at its first failure"),
 			count(&c.batch.From, "batch-safe-limit", "make it a batch if `N` or more minions match"),
-			text(&c.safeSize, "batch-safe-size", "the `SIZE` of that batch"),
+			text(&c.safeSize, "batch-safe-size", "the `SIZE` of that batch (default: 8)"),
 			toggle(&c.static, "static s", "print all results at the end, as one document"),
 			toggle(&c.progress, "progress p", "report each state on standard error as it ends"),
 			toggle(&c.verbose, "verbose v", "print the job id, and name minions in the summary"),
 			toggle(&c.showJID, "show-jid", "print the job id"),
 			toggle(&c.summary, "summary", "end with a count of who answered"),
 			toggle(&c.hideMissing, "hide-timeout", "do not print the minions that did not answer"),
-			toggle(&always, "show-timeout", "print them, as is the default"),
+			toggle(new(bool), "show-timeout", "print them, as is the default"),
 			toggle(&c.doc, "doc documentation d", "print the documentation of a module or function"),
 			text(&c.separator, "args-separator", "`TEXT` separates the arguments of several functions"),
 		},
@@ -195,14 +137,14 @@ func (c *saltCommand) readCalls(names string, words []string) error {
 func (c *saltCommand) readBatch() error {
 	opts := c.settings.Opts
 	if limit, ok := opts.Get("batch_safe_limit").(int); ok && c.batch.From == 0 {
-		c.batch.From, c.safeSize = limit, cmp.Or(opts.Text("batch_safe_size"), c.safeSize)
+		c.batch.From = limit
 	}
 	c.batch.FailHard = c.batch.FailHard || value.Truthy(opts.Get("failhard"))
 	switch {
 	case c.batch.Size != "":
 		c.batch.From = 0
 	case c.batch.From > 1:
-		c.batch.Size = c.safeSize
+		c.batch.Size = cmp.Or(c.safeSize, opts.Text("batch_safe_size"), "8")
 	case c.batch.MaxFail != "" || c.batch.Wait > 0:
 		return usagef("--batch-max-fail and --batch-wait need a batch; add -b SIZE")
 	default:

@@ -26,14 +26,13 @@ type saltRun struct {
 
 func runCommand() command {
 	c := &saltRun{masterTool: newMasterTool()}
-	var timeout time.Duration
 	return command{arguments: "<runner> [arguments]", run: c.run, flags: slices.Concat([]cli.Flag{
 		toggle(&c.async, "async", "start the runner, and do not wait"),
 		toggle(&c.doc, "doc documentation d", "print the documentation of the runners, or of some"),
 		toggle(&c.showJID, "show-jid", "print the job id"),
 		toggle(&c.progress, "progress", "report each state of an orchestration on standard error as it ends"),
 		text(&c.verbatim, "no-parse", "leave the values of these comma-separated keyword `NAMES` as text"),
-		duration(&timeout, "timeout t", "not needed, whatever the `SECONDS`: the master knows who is connected"),
+		duration(new(time.Duration), "timeout t", "not needed, whatever the `SECONDS`: the master knows who is connected"),
 	}, c.flags())}
 }
 

@@ -76,7 +76,7 @@ func Run(ctx context.Context, out io.Writer, keep bool) (err error) {
 		return err
 	}
 	fmt.Fprintf(out, "\nThe fleet is still up. In another terminal, try:\n\n"+
-		"  export SALT_CONFIG_DIR=%[1]s/master PATH=%[1]s/bin:$PATH\n  salt '*' grains.item os osrelease\n"+
+		"  export SALT_SALTFILE= SALT_CONFIG_DIR=%[1]s/master PATH=%[1]s/bin:$PATH\n  salt '*' grains.item os osrelease\n"+
 		"  salt '*' -b 1,50%% state.apply rollout pillar='{release: 3}'\n  salt run jobs.list_jobs\n\n"+
 		"The states are in %[1]s/states. Ctrl-C here stops the fleet and removes the folder.\n", s.dir)
 	if <-fleet.Done(); ctx.Err() != nil {
@@ -112,7 +112,9 @@ func (s stage) furnish() error {
 
 func (s stage) salt(ctx context.Context, args ...string) (string, error) {
 	result, err := proc.Context{}.Check(ctx, proc.Command{
-		Argv: append([]string{s.program}, args...), Env: []string{"SALT_CONFIG_DIR=" + filepath.Join(s.dir, "master")},
+		Argv: append([]string{s.program}, args...),
+		// A Saltfile could name the config of a real fleet.
+		Env: []string{"SALT_CONFIG_DIR=" + filepath.Join(s.dir, "master"), "SALT_SALTFILE="},
 	})
 	return result.Stdout, err
 }
