@@ -69,6 +69,7 @@ type Server struct {
 	enabled  []string
 	log      *slog.Logger
 	listener net.Listener
+	mux      http.Handler
 }
 
 // New checks the config and starts to listen.
@@ -79,6 +80,9 @@ func New(master *config.Master, console io.Writer) (s *Server, err error) {
 	}
 	if err := bind.Settings(&s.settings, master.Opts.Dict("rest_cherrypy")); err != nil {
 		return nil, fmt.Errorf("under rest_cherrypy in %s: %w", master.Opts.Text("conf_file"), err)
+	}
+	if s.mux, err = s.routes(); err != nil {
+		return nil, err
 	}
 	var certificate tls.Certificate
 	if !s.DisableSSL {
@@ -99,7 +103,7 @@ func New(master *config.Master, console io.Writer) (s *Server, err error) {
 func (s *Server) Run(ctx context.Context) error {
 	var connections atomic.Int64
 	server := &http.Server{
-		Handler: s.guard(s.routes()), ReadHeaderTimeout: peerPatience / 3, ReadTimeout: peerPatience, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
+		Handler: s.guard(s.mux), ReadHeaderTimeout: peerPatience / 3, ReadTimeout: peerPatience, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
 		BaseContext: func(net.Listener) context.Context { return ctx },
 		ErrorLog:    slog.NewLogLogger(s.log.Handler(), slog.LevelDebug),
 		ConnState: func(conn net.Conn, state http.ConnState) {

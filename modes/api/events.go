@@ -58,13 +58,7 @@ func (s *Server) events(w http.ResponseWriter, r *http.Request) error {
 	return err
 }
 
-func (s *Server) hook(w http.ResponseWriter, r *http.Request) {
-	if err := s.postHook(w, r); err != nil {
-		s.fail(w, r, err)
-	}
-}
-
-func (s *Server) postHook(w http.ResponseWriter, r *http.Request) error {
+func (s *Server) hook(w http.ResponseWriter, r *http.Request) error {
 	post := wire.EventPost{Event: wire.Event{Tag: access.HookPrefix + strings.TrimSuffix(path.Clean("/"+r.PathValue("tag")), "/")}}
 	if !s.OpenHook {
 		post.Credentials = &wire.Credentials{Token: tokenOf(r)}

@@ -4,29 +4,36 @@ import (
 	"archive/tar"
 	"cmp"
 	"errors"
+	"fmt"
 	"mime"
 	"net/http"
-	"os"
 	"path"
-	"slices"
 	"strings"
 
 	"salt/state/value"
 	"salt/transport/wire"
 )
 
-const cookieName = "session_id"
-
 type route func(w http.ResponseWriter, r *http.Request) error
 
-func (s *Server) routes() http.Handler {
+func (s *Server) handler(handle route) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if err := handle(w, r); err != nil {
+			s.fail(w, r, err)
+		}
+	}
+}
+
+func (s *Server) routes() (_ http.Handler, err error) {
+	// The library panics at a pattern that is malformed or taken, and some of ours come from the config.
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("under rest_cherrypy, give webhook_url, app_path and static_path plain paths that no other route has: %v", cause)
+		}
+	}()
 	mux := http.NewServeMux()
 	add := func(method, at string, handle route) {
-		handler := func(w http.ResponseWriter, r *http.Request) {
-			if err := handle(w, r); err != nil {
-				s.fail(w, r, err)
-			}
-		}
+		handler := s.handler(handle)
 		if at = path.Join("/", at); at != "/" {
 			mux.HandleFunc(method+" "+at, handler)
 		}
@@ -43,8 +50,8 @@ func (s *Server) routes() http.Handler {
 	add("GET", "/keys", s.page(s.keys))
 	add("GET", "/keys/{id}", s.keys)
 	add("POST", "/keys", s.generateKey)
-	mux.HandleFunc("POST "+path.Join("/", s.HookPath), s.hook)
-	add("POST", s.HookPath+"/{tag...}", func(w http.ResponseWriter, r *http.Request) error { s.hook(w, r); return nil })
+	add("POST", s.HookPath+"/{tag...}", s.hook)
+	mux.HandleFunc("POST "+path.Join("/", s.HookPath), s.handler(s.hook))
 	if s.Sessions {
 		add("GET", "/login", s.page(func(w http.ResponseWriter, r *http.Request) error {
 			w.Header().Set("WWW-Authenticate", "Session")
@@ -59,112 +66,7 @@ func (s *Server) routes() http.Handler {
 		add("GET", "/jobs/{jid}", s.jobs)
 	}
 	s.addFiles(mux)
-	return mux
-}
-
-// page gives a browser the web front end, if there is one, in place of data.
-func (s *Server) page(data route) route {
-	return func(w http.ResponseWriter, r *http.Request) error {
-		if s.App != "" && strings.Contains(r.Header.Get("Accept"), "text/html") {
-			serveFile(w, r, s.App)
-			return nil
-		}
-		return data(w, r)
-	}
-}
-
-func (s *Server) addFiles(mux *http.ServeMux) {
-	if at := path.Join("/", s.AppPath); s.App != "" && at != "/" {
-		app := func(w http.ResponseWriter, r *http.Request) { serveFile(w, r, s.App) }
-		mux.HandleFunc("GET "+at, app)
-		mux.HandleFunc("GET "+at+"/", app)
-	}
-	if s.Favicon != "" {
-		mux.HandleFunc("GET /favicon.ico", func(w http.ResponseWriter, r *http.Request) { serveFile(w, r, s.Favicon) })
-	}
-	if s.Static != "" {
-		mux.HandleFunc("GET "+path.Join("/", s.StaticPath, "{file...}"), func(w http.ResponseWriter, r *http.Request) {
-			file, err := os.OpenInRoot(s.Static, r.PathValue("file"))
-			serveOpened(w, r, file, err)
-		})
-	}
-}
-
-func serveFile(w http.ResponseWriter, r *http.Request, name string) {
-	file, err := os.Open(name)
-	serveOpened(w, r, file, err)
-}
-
-func serveOpened(w http.ResponseWriter, r *http.Request, file *os.File, err error) {
-	if err == nil {
-		defer file.Close()
-		if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
-			http.ServeContent(w, r, info.Name(), info.ModTime(), file)
-			return
-		}
-	}
-	http.NotFound(w, r)
-}
-
-func tokenOf(r *http.Request) string {
-	if cookie, err := r.Cookie(cookieName); err == nil {
-		return cmp.Or(r.Header.Get("X-Auth-Token"), cookie.Value)
-	}
-	return r.Header.Get("X-Auth-Token")
-}
-
-// session asks the master whom credentials belong to, and applies api_acl.
-func (s *Server) session(r *http.Request, credentials wire.Credentials) (wire.Session, error) {
-	if credentials == (wire.Credentials{}) {
-		return wire.Session{}, refusal{http.StatusUnauthorized, "log in at /login, and send the token as X-Auth-Token"}
-	}
-	if err := s.checkAddress(r, credentials.Username); credentials.Token == "" && err != nil {
-		return wire.Session{}, err
-	}
-	session, err := wire.Login.Call(r.Context(), s.master.Socket(), credentials)
-	return session, cmp.Or(err, s.checkAddress(r, session.User))
-}
-
-func (s *Server) checkAddress(r *http.Request, user string) error {
-	allowed, listed := s.ACL.Users.Lookup(user)
-	if !listed {
-		allowed = s.ACL.Users.Get("*")
-	}
-	if addresses := value.Texts(value.Listify(allowed)); s.ACL.Users.Len() == 0 || slices.Contains(addresses, "*") || slices.Contains(addresses, remoteHost(r)) {
-		return nil
-	}
-	return refusal{http.StatusUnauthorized, "api_acl does not allow this user from this address"}
-}
-
-func (s *Server) login(w http.ResponseWriter, r *http.Request) error {
-	commands, err := readCommands(r)
-	if err != nil {
-		return err
-	}
-	session, err := s.session(r, credentialsIn(commands[0]))
-	if err != nil {
-		return err
-	}
-	w.Header().Set("X-Auth-Token", session.Token)
-	s.setCookie(w, session.Token, int(session.Expire-session.Start))
-	return reply(w, r, http.StatusOK, returning(value.NewDict(
-		"token", session.Token, "expire", session.Expire, "start", session.Start, "user", session.User, "eauth", session.Eauth, "perms", session.Perms.Value())))
-}
-
-func (s *Server) setCookie(w http.ResponseWriter, token string, seconds int) {
-	http.SetCookie(w, &http.Cookie{Name: cookieName, Value: token, Path: "/", MaxAge: seconds, HttpOnly: true, Secure: !s.DisableSSL, SameSite: http.SameSiteStrictMode})
-}
-
-func (s *Server) logout(w http.ResponseWriter, r *http.Request) error {
-	credentials := wire.Credentials{Token: tokenOf(r)}
-	if _, err := s.session(r, credentials); err != nil {
-		return err
-	}
-	if _, err := wire.Logout.Call(r.Context(), s.master.Socket(), credentials); err != nil {
-		return err
-	}
-	s.setCookie(w, "", -1)
-	return reply(w, r, http.StatusOK, value.NewDict("return", "Your token has been cleared"))
+	return mux, nil
 }
 
 func returning(results ...value.Value) *value.Dict {

@@ -89,11 +89,13 @@ func (s Source) load(name string, defaults *value.Dict, common *Common, target a
 	opts.Update(s.Overrides)
 	opts.Set("conf_file", path)
 	opts.Set("config_dir", dir)
-	if err := settle(opts); err != nil {
-		return err
+	if err = settle(opts); err == nil {
+		err = underRoot(opts)
 	}
-	underRoot(opts)
-	if err := bind.Settings(target, opts); err != nil {
+	if err == nil {
+		err = bind.Settings(target, opts)
+	}
+	if err != nil {
 		return fmt.Errorf("in %s or the files that it includes: %w", path, err)
 	}
 	common.Opts, common.Dir, common.Warnings, common.Unsupported = opts, filepath.Dir(path), l.warnings, unsupported(l.written)
@@ -147,8 +149,14 @@ func (l *loader) include(settings *value.Dict, from string, patterns ...string) 
 	}
 }
 
-func underRoot(opts *value.Dict) {
-	root, _ := filepath.Abs(opts.Text("root_dir"))
+func underRoot(opts *value.Dict) error {
+	for _, key := range []string{"pki_dir", "cachedir", "sock_dir"} {
+		// Taken as it stands, the folder would be wherever the daemon happened to start.
+		if path, _ := opts.Get(key).(string); path == "" || strings.Contains(path, "://") {
+			return fmt.Errorf("'%s' must be a folder, not %s; give one, or remove the key", key, value.Repr(opts.Get(key)))
+		}
+	}
+	root, _ := filepath.Abs(cmp.Or(opts.Text("root_dir"), "/"))
 	if !opts.Has("extension_modules") {
 		opts.Set("extension_modules", filepath.Join(opts.Text("cachedir"), "extmods"))
 	}
@@ -158,4 +166,5 @@ func underRoot(opts *value.Dict) {
 			opts.Set(key, filepath.Join(root, path))
 		}
 	}
+	return nil
 }

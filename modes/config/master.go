@@ -3,12 +3,8 @@ package config
 import (
 	"cmp"
 	"path/filepath"
-	"regexp"
-	"slices"
-	"strings"
 	"time"
 
-	"salt/state/secret"
 	"salt/state/value"
 	"salt/transport/link"
 )
@@ -54,25 +50,6 @@ func (s Source) API() (*Master, error) {
 		opts.Set("log_file", cmp.Or(s.Overrides.Text("log_file"), opts.Text("api_logfile"), "/var/log/salt/api"))
 		opts.Set("pidfile", cmp.Or(opts.Text("api_pidfile"), "/var/run/salt-api.pid"))
 	})
-}
-
-// Shown returns the settings as a remote user may see them: without what would let them log in as another, or reach a database.
-func (m *Master) Shown() *value.Dict {
-	shown := m.Opts.Clone()
-	var hide func(settings *value.Dict)
-	hide = func(settings *value.Dict) {
-		for key, setting := range settings.All() {
-			hide(settings.Dict(key))
-			name, _ := key.(string)
-			isSecret := func(word string) bool { return strings.HasSuffix(name, word) }
-			if _, isDict := setting.(*value.Dict); !isDict && slices.ContainsFunc([]string{"secret", "pass", "passwd", "password", "passphrase", "token", "_postgres"}, isSecret) {
-				settings.Set(key, secret.Mask)
-			}
-		}
-	}
-	hide(shown)
-	credentials := regexp.MustCompile(`://[^/@\s]+@`)
-	return secret.Rewrite(shown, func(text string) string { return credentials.ReplaceAllString(text, "://"+secret.Mask+"@") }).(*value.Dict)
 }
 
 func (s Source) master(adjust func(*value.Dict)) (*Master, error) {

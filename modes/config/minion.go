@@ -82,13 +82,13 @@ func (s Source) minion(name string, adjust func(*value.Dict)) (*Minion, error) {
 		if opts.Get("saltenv") == nil {
 			opts.Set("saltenv", opts.Get("environment"))
 		}
+		if kind := opts.Text("master_type"); kind != "str" && kind != "failover" && kind != "disable" {
+			return fmt.Errorf("master_type '%s' is not supported; use str, failover or disable", kind)
+		}
 		return settleID(opts)
 	})
 	if err != nil {
 		return nil, err
-	}
-	if m.MasterType != "str" && m.MasterType != "failover" && m.MasterType != "disable" {
-		return nil, fmt.Errorf("master_type '%s' is not supported; use str, failover or disable", m.MasterType)
 	}
 	if ping := time.Duration(m.PingMinutes * float64(time.Minute)); ping > 0 {
 		m.Heartbeat = min(m.Heartbeat, ping)
