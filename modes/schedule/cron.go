@@ -69,7 +69,7 @@ func cronPart(part string, low, high int, names string) (bits uint64, ok bool) {
 	switch {
 	case span == "*":
 		first, last = low, high
-	case ranged && to == "sun":
+	case ranged && names == weekdayNames && nameIndex(names, to) == 0:
 		last = high
 	case ranged:
 		last = number(to)

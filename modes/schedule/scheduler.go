@@ -127,6 +127,10 @@ func (s *Scheduler) tick(now time.Time) (time.Time, bool) {
 
 // launchLocked reports false if maxrunning holds the job back.
 func (s *Scheduler) launchLocked(e *entry) bool {
+	if e.DryRun {
+		s.host.Log.Debug(fmt.Sprintf("the scheduled job '%s' would run now, but has dry_run", e.Name))
+		return true
+	}
 	for name, runs := range s.running {
 		if s.running[name] = slices.DeleteFunc(runs, isOver); len(s.running[name]) == 0 {
 			delete(s.running, name)

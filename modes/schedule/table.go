@@ -20,6 +20,10 @@ type entry struct {
 	MaxRunning   int    `arg:"maxrunning" default:"1"`
 	Counted      bool   `arg:"jid_include" default:"true"`
 	SkipFunction string `arg:"skip_function"`
+	DryRun       bool   `arg:"dry_run"`
+
+	SkipExplicit value.Value `arg:"skip_explicit,unsupported"`
+	RunExplicit  value.Value `arg:"run_explicit,unsupported"`
 
 	rhythm   string    // differs between any two timings
 	due      time.Time // zero if it never runs again

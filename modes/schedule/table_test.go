@@ -126,12 +126,45 @@ func TestAfterAnOutageOnlyAnIntervalCatchesUp(t *testing.T) {
 
 func TestFaultyTimingsAreRefused(t *testing.T) {
 	for _, text := range []string{
-		"when: soon", "when: 1020", "when: 'Feb 30 1pm'", "cron: '* * *'", "cron: '60 * * * *'", "cron: '*/0 * * * *'", "seconds: -1",
+		"when: soon", "when: 1020", "when: 'Feb 30 1pm'", "cron: '* * *'", "cron: '60 * * * *'", "cron: '*/0 * * * *'", "cron: '0-sun * * * *'", "seconds: -1",
 		"seconds: 5, cron: '@daily'", "once: tomorrow", "seconds: 5, splay: {start: 9, end: 1}", "seconds: 5, range: {start: 1pm}",
+		"seconds: 5, skip_explicit: [{time: '2027-01-05T08:00:00'}]",
 	} {
 		definition, _ := yaml.Load("{function: test.ping, " + text + "}")
 		if _, err := parseEntry("job", definition, nil, nil); err == nil {
 			t.Errorf("%s was accepted", text)
 		}
 	}
+}
+
+// FuzzTiming checks that whatever timing is accepted moves forward, so that no job can spin.
+func FuzzTiming(f *testing.F) {
+	f.Add("*/5 1-3,7 L jan-mar mon-sun", uint32(1805000000))
+	f.Add("Monday Jan 5th, 2027 3:04 pm utc", uint32(1700000000))
+	f.Add("2027-01-05T12:00:00+02:00", uint32(1700000000))
+	zone := clock(f, "America/New_York", "2027-01-01 00:00").Location()
+	f.Fuzz(func(t *testing.T, text string, seconds uint32) {
+		now, span := time.Unix(int64(seconds), 0).In(zone), value.NewDict("start", "1am", "end", text)
+		for _, timing := range [][]value.Value{
+			{"cron", text}, {"when", text}, {"once", text}, {"seconds", text}, {"once", "2027", "once_fmt", text},
+			{"hours", 1, "range", span, "until", text}, {"hours", 1, "skip_during_range", span, "run_after_skip_range", true},
+		} {
+			e, err := parseEntry("job", value.NewDict(append(timing, "function", "test.ping")...), nil, nil)
+			if err != nil {
+				continue
+			}
+			tb, at := &table{share: half}, now
+			tb.replace([]*entry{e}, now)
+			for range 3 {
+				next, comes := tb.wake(at)
+				if !comes {
+					break
+				} else if !next.After(at) {
+					t.Fatalf("%v: the turn after %v is %v", timing, at, next)
+				}
+				at = next.In(zone)
+				tb.take(at)
+			}
+		}
+	})
 }

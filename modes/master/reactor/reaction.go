@@ -1,9 +1,12 @@
 package reactor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -15,55 +18,73 @@ import (
 
 // reaction is one entry of a rendered file, in Salt's old form or its new one.
 type reaction struct {
-	Args    value.Value   `arg:"args"`
-	Arg     []value.Value `arg:"arg"`
-	Kwarg   *value.Dict   `arg:"kwarg"`
-	Order   value.Value   `arg:"order"`
-	Others  *value.Dict   `arg:"**"`
-	keyword *value.Dict
+	Args   value.Value   `arg:"args"`
+	Arg    []value.Value `arg:"arg"`
+	Kwarg  *value.Dict   `arg:"kwarg"`
+	Order  value.Value   `arg:"order"`
+	Others *value.Dict   `arg:"**"`
+
+	id, name string
+	keyword  *value.Dict
 }
 
 // delivery is what a local reaction says beyond its function's arguments.
 type delivery struct {
-	Target   value.Value   `arg:"tgt,required"`
-	Kind     string        `arg:"tgt_type,alias=expr_form"`
-	Returner []string      `arg:"ret"`
-	Timeout  time.Duration `arg:"timeout"`
-	Batch    string        `arg:"batch"`
-	Metadata value.Value   `arg:"metadata"`
+	Target    value.Value   `arg:"tgt,required"`
+	Kind      string        `arg:"tgt_type,alias=expr_form"`
+	Returner  []string      `arg:"ret"`
+	Timeout   time.Duration `arg:"timeout"`
+	Batch     string        `arg:"batch"`
+	BatchWait time.Duration `arg:"batch_wait"`
+	Subset    int           `arg:"subset"`
+	Metadata  value.Value   `arg:"metadata"`
 }
 
 // carryOut starts each reaction of a rendered file. One that is wrong stops no other.
-func (r *Reactor) carryOut(ctx context.Context, rendered value.Value) (err error) {
-	reactions, ok := rendered.(*value.Dict)
-	if !ok && rendered != nil {
-		return errors.New("the file must render to a dict of reactions by id")
-	}
-	for id, body := range reactions.All() {
-		kinds, ok := body.(*value.Dict)
-		if !ok {
-			kinds = value.NewDict(value.Str(body), nil)
-		}
-		for name, items := range kinds.All() {
-			if failure := r.start(ctx, value.Str(name), value.Listify(items)); failure != nil {
-				err = errors.Join(err, fmt.Errorf("%s: %w", value.Str(id), failure))
-			}
+func (r *Reactor) carryOut(ctx context.Context, rendered value.Value) error {
+	reactions, err := parse(rendered)
+	for _, re := range reactions {
+		if failure := r.start(ctx, re); failure != nil {
+			err = errors.Join(err, fmt.Errorf("%s: %w", re.id, failure))
 		}
 	}
 	return err
 }
 
-func (r *Reactor) start(ctx context.Context, name string, items []value.Value) error {
+// parse returns the sound reactions of a file in their order, and the faults of the rest.
+func parse(rendered value.Value) (reactions []reaction, err error) {
+	byID, ok := rendered.(*value.Dict)
+	if !ok && rendered != nil {
+		return nil, errors.New("the file must render to a dict of reactions by id")
+	}
+	for id, body := range byID.All() {
+		kinds, ok := body.(*value.Dict)
+		if !ok {
+			kinds = value.NewDict(value.Str(body), nil)
+		}
+		for name, items := range kinds.All() {
+			re := reaction{id: value.Str(id), name: value.Str(name)}
+			if failure := re.read(value.Listify(items)); failure != nil {
+				err = errors.Join(err, fmt.Errorf("%s: %w", re.id, failure))
+			} else {
+				reactions = append(reactions, re)
+			}
+		}
+	}
+	slices.SortStableFunc(reactions, func(a, b reaction) int { return cmp.Compare(a.rank(), b.rank()) })
+	return reactions, err
+}
+
+func (re *reaction) read(items []value.Value) error {
 	settings := value.NewDict()
 	for _, item := range items {
 		if entry, ok := item.(*value.Dict); ok {
 			settings.Update(entry)
 		} else {
-			name += "." + value.Str(item)
+			re.name += "." + value.Str(item)
 		}
 	}
-	var re reaction
-	if err := bind.Settings(&re, settings); err != nil {
+	if err := bind.Settings(re, settings); err != nil {
 		return err
 	}
 	re.keyword = re.Kwarg.Copy()
@@ -74,7 +95,28 @@ func (r *Reactor) start(ctx context.Context, name string, items []value.Value) e
 			re.Arg = append(re.Arg, item)
 		}
 	}
-	switch kind, name, _ := strings.Cut(name, "."); kind {
+	return nil
+}
+
+// rank orders reactions as states are: first, numbers, those without an order, negative numbers, last.
+func (re *reaction) rank() float64 {
+	const unordered = 1e9
+	switch n, isNumber := value.Float(re.Order); {
+	case re.Order == "first":
+		return math.Inf(-1)
+	case re.Order == "last":
+		return math.Inf(1)
+	case !isNumber:
+		return unordered
+	case n < 0:
+		return 2*unordered + n
+	default:
+		return n
+	}
+}
+
+func (r *Reactor) start(ctx context.Context, re reaction) error {
+	switch kind, name, _ := strings.Cut(re.name, "."); kind {
 	case "local", "cmd":
 		return r.publish(ctx, name, re)
 	case "runner", "wheel":
@@ -95,9 +137,9 @@ func (r *Reactor) publish(ctx context.Context, name string, re reaction) error {
 	if err := errors.Join(err, targetErr, metadataErr); err != nil {
 		return err
 	}
-	p := wire.Publication{Job: wire.Job{Calls: []wire.Call{call}, Target: target, Returners: d.Returner, Metadata: metadata}, Timeout: d.Timeout, Async: true}
+	p := wire.Publication{Job: wire.Job{Calls: []wire.Call{call}, Target: target, Returners: d.Returner, Metadata: metadata}, Timeout: d.Timeout, Subset: d.Subset, Async: true}
 	if d.Batch != "" {
-		p.Batch = &wire.Batch{Size: d.Batch}
+		p.Batch = &wire.Batch{Size: d.Batch, Wait: d.BatchWait}
 	}
 	return r.Publish(ctx, r.Access.Master(r.Config.User), p, func(wire.Update) error { return nil })
 }
