@@ -9,6 +9,8 @@ import (
 	"salt/modes/config"
 	"salt/modes/minion/beacons"
 	"salt/modes/schedule"
+	"salt/state/grains"
+	"salt/state/source"
 	"salt/state/value"
 )
 
@@ -36,7 +38,13 @@ func (c *checker) readConfigs(scratch string) (configs []*config.Common, err err
 		if err != nil {
 			return nil, err
 		}
-		configs = append(configs, &minion.Common)
+		saved, err := grains.ReadFile(grains.FilePath(minion.Dir))
+		if err != nil {
+			return nil, err
+		}
+		saved.Update(minion.Opts.Dict("grains"))
+		saved.Update(c.Grains)
+		c.Grains, configs = saved, append(configs, &minion.Common)
 	}
 	if configs == nil {
 		return nil, fmt.Errorf("%s holds neither a master's nor a minion's config; check -c", c.ConfigDir)
@@ -81,8 +89,8 @@ func whereSet(main, key, message string) Finding {
 	for _, path := range append(included, main) {
 		// A file that cannot be read has been reported already.
 		text, _ := os.ReadFile(path)
-		for i, line := range strings.Split(string(text), "\n") {
-			if strings.HasPrefix(strings.TrimLeft(line, "\ufeff "), key+":") {
+		for i, line := range strings.Split(source.Decode(text), "\n") {
+			if strings.HasPrefix(strings.TrimLeft(line, " "), key+":") {
 				return Finding{path, i + 1, message}
 			}
 		}

@@ -46,7 +46,7 @@ func (c *checker) scanCalls(saltenv string, entry files.Entry) {
 	}
 	// A file that cannot be read is reported if a state needs it.
 	text, _ := c.env.Files.Read(c.ctx, saltenv, entry.Path)
-	for i, line := range strings.Split(string(text), "\n") {
+	for i, line := range strings.Split(source.Decode(text), "\n") {
 		for _, call := range strings.Split(strings.ReplaceAll(line, `"`, "'"), "salt['")[1:] {
 			name, _, closed := strings.Cut(call, "']")
 			if !closed || strings.ContainsAny(name, "' ") || c.env.Registry.HasFunction(name) || strings.HasPrefix(strings.TrimSpace(line), "{#") {

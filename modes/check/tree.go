@@ -303,13 +303,14 @@ type lack struct {
 // writtenSomewhere reports whether a missing state stands in a branch that a template did not take.
 func (c *checker) writtenSomewhere(m sls.Missing) bool {
 	for key, r := range c.rendered {
-		text, _ := c.env.Files.Read(c.ctx, key[0], r.file.Path)
-		if m.Kind == "sls" && key[1] == m.Name && strings.Contains(string(text), "{%") {
+		data, _ := c.env.Files.Read(c.ctx, key[0], r.file.Path)
+		text := source.Decode(data)
+		if m.Kind == "sls" && key[1] == m.Name && strings.Contains(text, "{%") {
 			return true
 		}
 		declared, _ := r.file.Value.(*value.Dict)
-		for line := range strings.Lines(string(text)) {
-			if strings.HasPrefix(line, m.Name+":") && (declared.Dict(m.Name) == nil || r.starved && strings.Contains(string(text), " "+m.Kind+".")) {
+		for line := range strings.Lines(text) {
+			if strings.HasPrefix(line, m.Name+":") && (declared.Dict(m.Name) == nil || r.starved && strings.Contains(text, " "+m.Kind+".")) {
 				return true
 			}
 		}

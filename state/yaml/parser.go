@@ -37,6 +37,7 @@ func load(text string, options Options, doc *Document) (v value.Value, err error
 		switch fault := recover().(type) {
 		case nil:
 		case *Error:
+			fault.blameNoBreakSpace(text)
 			err = fault
 		default:
 			panic(fault)

@@ -96,6 +96,8 @@ func normalize(text string) string {
 			foreignBreaks = true
 		case r == utf8.RuneError && size == 1:
 			fail(1+strings.Count(text[:i], "\n"), "the byte 0x%02x is not UTF-8; save the file as UTF-8", text[i])
+		case r == 0:
+			fail(1+strings.Count(text[:i], "\n"), `control characters are not allowed; write "\u0000" in double quotes, or if this is UTF-16, save the file as UTF-8`)
 		case r < 0xa0 || r == 0xfffe || r == 0xffff:
 			fail(1+strings.Count(text[:i], "\n"), `control characters are not allowed; write "\u%04x" in double quotes`, r)
 		}

@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	"salt/state/merge"
+	"salt/state/source"
 	"salt/state/value"
 )
 
@@ -32,6 +33,17 @@ func (e *Error) Error() string {
 		return fmt.Sprintf("line %d: %s", e.Line, e.Problem)
 	}
 	return fmt.Sprintf("line %d: %s (%s line %d)", e.Line, e.Problem, e.Related, e.RelatedLine)
+}
+
+// blameNoBreakSpace points at one that stands for a space of the syntax, on the fault's line or the one before.
+// Text pasted from a web page has them, and no editor shows them.
+func (e *Error) blameNoBreakSpace(text string) {
+	for n := e.Line; n >= max(e.Line-1, 1); n-- {
+		if line := source.Line(text, n); strings.Contains(line, ":\u00a0") || strings.HasPrefix(strings.TrimLeft(line, " -"), "\u00a0") {
+			*e = Error{Line: n, Problem: "found a no-break space (U+00A0) where YAML needs a plain one; type the line's spaces again"}
+			return
+		}
+	}
 }
 
 // Load reads one document. Its errors are *Error.
