@@ -356,7 +356,7 @@ func (t *table) shutDown() {
 	t.closed = true
 	t.mu.Unlock()
 	for _, r := range t.jobs() {
-		r.cancel(interruption{"the minion was stopped", syscall.SIGTERM})
+		r.cancel(proc.ErrShutdown)
 	}
 	settled := make(chan struct{})
 	go func() { t.workers.Wait(); close(settled) }()

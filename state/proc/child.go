@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"strings"
 	"sync"
@@ -17,12 +16,10 @@ const (
 	// termGrace is how long a group has between TERM and KILL.
 	termGrace = 3 * time.Second
 	groupPoll = 20 * time.Millisecond
-	// drainGrace is how long output is still read once only a detached daemon can be holding the pipes.
-	drainGrace = 200 * time.Millisecond
 )
 
-// SignalCause is a cause of cancellation that chooses the first signal that its children get.
-type SignalCause interface {
+// signalCause is a cause of cancellation that chooses the first signal that its children get.
+type signalCause interface {
 	error
 	Signal() syscall.Signal
 }
@@ -96,42 +93,6 @@ func spawn(program string, argv []string, attributes *os.ProcAttr) (*os.Process,
 	}
 }
 
-// connect returns the child's three standard files, and the work of feeding and reading them.
-func (ch *child) connect(command Command) (theirs []*os.File, copiers []func(), err error) {
-	null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
-	if err != nil || command.Background {
-		return []*os.File{null, null, null}, nil, err
-	}
-	theirs = []*os.File{null}
-	if command.Stdin != nil {
-		r, w, err := os.Pipe()
-		if err != nil {
-			return theirs, nil, err
-		}
-		null.Close()
-		theirs[0], ch.ours = r, append(ch.ours, w)
-		go func() {
-			_, _ = io.Copy(w, command.Stdin) // a child need not read its input
-			w.Close()
-		}()
-	}
-	for _, sink := range []io.Writer{command.Stdout, command.Stderr} {
-		if command.MergeStderr && len(theirs) == 2 {
-			return append(theirs, theirs[1]), copiers, nil
-		}
-		r, w, err := os.Pipe()
-		if err != nil {
-			return theirs, nil, err
-		}
-		theirs, ch.ours = append(theirs, w), append(ch.ours, r)
-		copiers = append(copiers, func() {
-			_, _ = io.Copy(sink, r) // a sink that fails closes the pipe, as in a shell
-			r.Close()
-		})
-	}
-	return theirs, copiers, nil
-}
-
 func (ch *child) supervise(process *os.Process, copiers []func()) {
 	var copying sync.WaitGroup
 	for _, copier := range copiers {
@@ -147,11 +108,10 @@ func (ch *child) supervise(process *os.Process, copiers []func()) {
 }
 
 // wait returns once the child has exited and its group has no more to say.
-func (ch *child) wait(ctx context.Context, timeout time.Duration) (timedOut bool, err error) {
-	defer ch.release()
+func (ch *child) wait(ctx context.Context, command Command) (timedOut bool, err error) {
 	var deadline, poll <-chan time.Time
-	if timeout > 0 {
-		deadline = time.After(timeout)
+	if command.Timeout > 0 {
+		deadline = time.After(command.Timeout)
 	}
 	for exited := ch.exited; ; {
 		select {
@@ -164,42 +124,29 @@ func (ch *child) wait(ctx context.Context, timeout time.Duration) (timedOut bool
 				return false, nil
 			}
 		case <-deadline:
-			EndGroup(ch.pid, syscall.SIGTERM)
+			endGroup(ch.pid, syscall.SIGTERM)
 			return true, nil
 		case <-ctx.Done():
+			if cause := context.Cause(ctx); command.Durable && errors.Is(cause, ErrShutdown) {
+				return false, cause
+			}
 			first := syscall.SIGTERM
-			if cause, ok := errors.AsType[SignalCause](context.Cause(ctx)); ok {
+			if cause, ok := errors.AsType[signalCause](context.Cause(ctx)); ok {
 				first = cause.Signal()
 			}
-			EndGroup(ch.pid, first)
+			endGroup(ch.pid, first)
 			return false, context.Cause(ctx)
 		}
 	}
 }
 
-func (ch *child) release() {
-	<-ch.exited
-	select {
-	case <-ch.drained:
-	case <-time.After(drainGrace):
-	}
-	closeAll(ch.ours)
-	<-ch.drained
-}
-
-// EndGroup sends a process group the signal first, and KILL if it outlasts the grace period.
-func EndGroup(group int, first syscall.Signal) {
+// endGroup sends a process group the signal first, and KILL if it outlasts the grace period.
+func endGroup(group int, first syscall.Signal) {
 	SignalGroup(group, first)
 	for deadline := time.Now().Add(termGrace); groupAlive(group); time.Sleep(groupPoll) {
 		if time.Now().After(deadline) {
 			SignalGroup(group, syscall.SIGKILL)
 			return
 		}
-	}
-}
-
-func closeAll(files []*os.File) {
-	for _, f := range files {
-		f.Close()
 	}
 }

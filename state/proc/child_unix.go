@@ -6,6 +6,7 @@ import (
 	"os"
 	"strconv"
 	"syscall"
+	"time"
 
 	"salt/state/account"
 )
@@ -57,3 +58,16 @@ func SignalGroup(group int, signal syscall.Signal) {
 }
 
 func groupAlive(group int) bool { return group > 1 && syscall.Kill(-group, 0) == nil }
+
+// interruptRead ends a wait on a pipe. A plain file, which refuses, makes nobody wait.
+func interruptRead(f *os.File) { _ = f.SetReadDeadline(time.Now()) }
+
+// unread returns what a pipe holds now, without waiting for more.
+func unread(pipe *os.File) []byte {
+	const largestPipe = 1 << 20
+	data, n := make([]byte, largestPipe), 0
+	if raw, err := pipe.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { n, _ = syscall.Read(int(fd), data) })
+	}
+	return data[:max(n, 0)]
+}

@@ -23,3 +23,8 @@ func SignalGroup(group int, _ syscall.Signal) {
 }
 
 func groupAlive(int) bool { return false }
+
+// interruptRead closes the pipe, since Windows gives pipes no deadlines.
+func interruptRead(f *os.File) { f.Close() }
+
+func unread(*os.File) []byte { return nil }

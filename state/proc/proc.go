@@ -2,8 +2,9 @@
 //
 // Each child leads its own process group and is always waited for. On a timeout
 // or cancellation the whole group is ended, by TERM and then KILL. What a
-// finished command left running on purpose survives. Umask, user, folder and
-// environment are given to the child alone, and never set on this process.
+// finished command left running on purpose survives, and nothing that it printed
+// is lost. Umask, user, folder and environment are given to the child alone, and
+// never set on this process.
 package proc
 
 import (
@@ -52,6 +53,9 @@ type Command struct {
 	Timeout        time.Duration
 	// Background returns once the child has started. It gets no input or output, and outlives the job.
 	Background bool
+	// Durable is for work that does harm if cut short. It outlives a crash, and a cancellation by ErrShutdown,
+	// and its output is delivered only once it has exited.
+	Durable bool
 }
 
 // Result is how a command ended. Exit is minus the signal's number if one killed it.
@@ -65,8 +69,11 @@ type Result struct {
 // ErrNotFound reports a program that is not installed.
 var ErrNotFound = errors.New("command not found")
 
-// MaxOutput is the most that Result keeps of each stream; a command that prints more is ended.
-const MaxOutput = 256 << 20
+// ErrShutdown is the cause with which a daemon that is stopping cancels its jobs.
+var ErrShutdown = errors.New("the minion was stopped")
+
+// maxOutput is the most that Result keeps of each stream; a command that prints more is ended.
+const maxOutput = 256 << 20
 
 // Run runs a command to its end. A non-zero exit or a timeout is no error; a
 // failure to start is, and so is cancellation, which returns the context's cause.
@@ -95,11 +102,15 @@ func (c Context) Run(ctx context.Context, command Command) (Result, error) {
 	if command.Background {
 		return result, nil
 	}
-	if c.Tracker != nil {
+	if c.Tracker != nil && !command.Durable {
 		c.Tracker.Started(child.pid)
 		defer c.Tracker.Ended(child.pid)
 	}
-	result.TimedOut, err = child.wait(ctx, command.Timeout)
+	result.TimedOut, err = child.wait(ctx, command)
+	if command.Durable && errors.Is(err, ErrShutdown) {
+		return result, err
+	}
+	child.release()
 	result.Exit, result.Stdout, result.Stderr = child.exit, stdout.text.String(), stderr.text.String()
 	return result, err
 }
@@ -139,8 +150,8 @@ type capture struct {
 }
 
 func (c *capture) Write(p []byte) (int, error) {
-	if c.text.Len()+len(p) > MaxOutput {
-		c.overflow(fmt.Errorf("the command printed more than %d MiB; send its output to a file", MaxOutput>>20))
+	if c.text.Len()+len(p) > maxOutput {
+		c.overflow(fmt.Errorf("the command printed more than %d MiB; send its output to a file", maxOutput>>20))
 		return len(p), nil
 	}
 	return c.text.Write(p)

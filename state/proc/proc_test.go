@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -69,5 +70,48 @@ func TestATimeoutOrCancellationEndsTheGroup(t *testing.T) {
 func TestAMissingProgramIsNamed(t *testing.T) {
 	if _, err := (proc.Context{}).Output(t.Context(), "no-such-program"); !errors.Is(err, proc.ErrNotFound) || !strings.Contains(err.Error(), "no-such-program") {
 		t.Error(err)
+	}
+}
+
+// slowSink is still busy with its first write long after the child has gone.
+type slowSink struct{ got int }
+
+func (s *slowSink) Write(p []byte) (int, error) {
+	if s.got == 0 {
+		time.Sleep(time.Second)
+	}
+	s.got += len(p)
+	return len(p), nil
+}
+
+func TestASlowReaderLosesNoOutput(t *testing.T) {
+	sink, command := &slowSink{}, shell("head -c 60000 /dev/zero")
+	command.Stdout = sink
+	if _, err := (proc.Context{}).Check(t.Context(), command); err != nil || sink.got != 60000 {
+		t.Errorf("got %d bytes, %v", sink.got, err)
+	}
+}
+
+func TestOnlyAShutdownSparesADurableCommand(t *testing.T) {
+	for _, cause := range []error{proc.ErrShutdown, errors.New("killed")} {
+		dir := t.TempDir()
+		await := func(name string) {
+			for _, err := os.Stat(dir + name); err != nil; _, err = os.Stat(dir + name) {
+				time.Sleep(5 * time.Millisecond)
+			}
+		}
+		ctx, cancel := context.WithCancelCause(t.Context())
+		go func() { await("/begun"); cancel(cause) }()
+		command := shell(": > begun; until [ -e go ]; do sleep 0.01; done; echo still heard && : > finished")
+		command.Dir, command.Durable = dir, true
+		result, err := proc.Context{}.Run(ctx, command)
+		if spared := result.Exit == 0; !errors.Is(err, cause) || spared != errors.Is(cause, proc.ErrShutdown) {
+			t.Fatalf("%v: %+v, %v", cause, result, err)
+		} else if spared {
+			if err := os.WriteFile(dir+"/go", nil, 0o600); err != nil {
+				t.Fatal(err)
+			}
+			await("/finished")
+		}
 	}
 }

@@ -24,6 +24,6 @@ func Stamp(group int) string {
 func EndRemnant(group int, stamp string) {
 	// Without a leader the stamp is only the boot's, and the system gives out no id that a group still uses.
 	if now := Stamp(group); now == stamp || strings.HasSuffix(now, "/") && strings.HasPrefix(stamp, now) {
-		EndGroup(group, syscall.SIGTERM)
+		endGroup(group, syscall.SIGTERM)
 	}
 }

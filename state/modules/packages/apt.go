@@ -39,7 +39,7 @@ func (m apt) normalize(name string) string {
 
 // read parses dpkg's own files, which is much faster than asking dpkg-query.
 func (m apt) read(context.Context) (*inventory, error) {
-	have := &inventory{installed: make(versions, 1024), leftover: versions{}}
+	have := &inventory{installed: make(versions, 1024), leftover: versions{}, broken: versions{}}
 	native := m.env.GrainText("osarch")
 	journal, _ := filepath.Glob(dpkgJournal)
 	for _, path := range append([]string{dpkgStatus}, journal...) {
@@ -72,6 +72,7 @@ func (have *inventory) addStanza(stanza, native string) {
 	}
 	delete(have.installed, name)
 	delete(have.leftover, name)
+	delete(have.broken, name)
 	if have.held = slices.DeleteFunc(have.held, func(held string) bool { return held == name }); status[0] == "hold" {
 		have.held = append(have.held, name)
 	}
@@ -79,15 +80,19 @@ func (have *inventory) addStanza(stanza, native string) {
 	case "installed", "triggers-pending", "triggers-awaited":
 		have.installed[name] = []string{field("\nVersion:")}
 	case "not-installed":
-	default:
+	case "config-files":
 		have.leftover[name] = []string{field("\nVersion:")}
+	default:
+		have.broken[name] = []string{field("\nVersion:")}
 	}
 }
 
 func (m apt) run(ctx context.Context, argv ...string) (string, error) {
-	command := proc.Command{Argv: argv, Env: []string{
-		"LC_ALL=C", "DEBIAN_FRONTEND=noninteractive", "APT_LISTBUGS_FRONTEND=none", "APT_LISTCHANGES_FRONTEND=none", "UCF_FORCE_CONFFOLD=1",
-	}}
+	return m.runCommand(ctx, proc.Command{Argv: argv})
+}
+
+func (m apt) runCommand(ctx context.Context, command proc.Command) (string, error) {
+	command.Env = append(command.Env, "LC_ALL=C", "DEBIAN_FRONTEND=noninteractive", "APT_LISTBUGS_FRONTEND=none", "APT_LISTCHANGES_FRONTEND=none")
 	var result proc.Result
 	var failure error
 	err := patiently(ctx, m.env, func() bool {
@@ -195,7 +200,10 @@ func (m apt) get(ctx context.Context, o changeOptions, arguments ...[]string) er
 		flags(o.ForceYes, "--allow-downgrades", "--allow-change-held-packages", "--allow-remove-essential"),
 		flags(o.SkipVerify, "--allow-unauthenticated"), flags(o.DownloadOnly, "--download-only"), slices.Concat(arguments...),
 	)
-	_, err := m.run(ctx, scoped(m.env, argv)...)
+	// Config files that ucf manages do not follow dpkg's options.
+	command := transaction(m.env, argv)
+	command.Env = slices.Concat(flags(o.ForceConfNew, "UCF_FORCE_CONFFNEW=1"), flags(!o.ForceConfNew, "UCF_FORCE_CONFFOLD=1"))
+	_, err := m.runCommand(ctx, command)
 	return err
 }
 

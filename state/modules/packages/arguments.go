@@ -1,6 +1,7 @@
 package packages
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -79,7 +80,7 @@ type upgradeOptions struct {
 // selection is the ways to name packages.
 type selection struct {
 	Name        string      `arg:"name" doc:"A package, unless pkgs is given."`
-	Version     value.Value `arg:"version,keyword" doc:"Its version: exact, a glob, or conditions such as '>=1.2, <2'."`
+	Version     value.Value `arg:"version,keyword" doc:"Its version: exact, a glob, or conditions such as '>=1.2, <2'. Holds and pkg.latest pass over it."`
 	Pkgs        value.Value `arg:"pkgs,keyword" doc:"A list of packages, each a name or 'name: version'."`
 	Normalize   bool        `arg:"normalize,keyword" default:"true" doc:"Drop the machine's own architecture from names."`
 	IgnoreEpoch *bool       `arg:"ignore_epoch,keyword" doc:"Compare versions without their epochs; by default, if an exact version has none."`
@@ -135,8 +136,9 @@ func (a selection) targets(s session, sources value.Value) ([]target, error) {
 		if err := checkName(t.name); err != nil {
 			return nil, fmt.Errorf("Invalidly formatted '%s' parameter: %w", argument, err)
 		}
-		if value.Hashable(v) != nil || argument == "sources" && t.source == "" {
-			return nil, fmt.Errorf("Invalidly formatted '%s' parameter: %s cannot be given %s", argument, t.name, value.Repr(v))
+		// apt reads a final dash, as when a template's release number is missing, as an order to remove.
+		if strings.HasSuffix(t.version, "-") || value.Hashable(v) != nil || argument == "sources" && t.source == "" {
+			return nil, fmt.Errorf("Invalidly formatted '%s' parameter: %s cannot be given %s", argument, t.name, value.Repr(cmp.Or[value.Value](v, t.version)))
 		}
 		if a.Normalize {
 			t.name = s.normalize(t.name)

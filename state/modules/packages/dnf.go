@@ -137,7 +137,9 @@ func (m dnf) owner(ctx context.Context, path string) (string, error) {
 
 func (m dnf) change(ctx context.Context, o changeOptions, arguments ...[]string) error {
 	options := slices.Concat(flags(o.SkipVerify, "--nogpgcheck"), flags(o.DownloadOnly, "--downloadonly"))
-	_, err := m.env.Proc.Output(ctx, scoped(m.env, m.argv(o.repoOptions, slices.Concat(arguments...), options))...)
+	command := transaction(m.env, m.argv(o.repoOptions, slices.Concat(arguments...), options))
+	command.Env = []string{"LC_ALL=C"}
+	_, err := m.env.Proc.Check(ctx, command)
 	return err
 }
 

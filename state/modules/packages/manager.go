@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"salt/state/function"
+	"salt/state/modules/service"
 	"salt/state/proc"
 	"salt/state/value"
 )
@@ -54,8 +55,17 @@ type manager interface {
 // inventory is the package database. It never changes once read.
 type inventory struct {
 	installed versions
-	leftover  versions // removed but for their config files, or half installed
+	leftover  versions // removed but for their config files
+	broken    versions // on disk, but not or only partly set up
 	held      []string
+}
+
+// onDisk returns the packages that removing would take files from.
+func (have *inventory) onDisk() versions {
+	all := versions{}
+	maps.Copy(all, have.installed)
+	maps.Copy(all, have.broken)
+	return all
 }
 
 // versions holds each package's versions, oldest first.
@@ -243,23 +253,21 @@ func patiently(ctx context.Context, env *function.Env, try func() (locked bool))
 			return fmt.Errorf("another program has kept the package database locked for %v", lockWait)
 		}
 		env.Log.Info("waiting for the package database, which another program has locked")
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
+		if function.Sleep(ctx, pause) != nil {
 			return context.Cause(ctx)
 		}
 	}
 	return nil
 }
 
-// scoped takes a command out of the minion's systemd unit, so that a package may restart the minion without ending its own installation.
-func scoped(env *function.Env, argv []string) []string {
+// transaction is a command that changes packages. Since half a change breaks the database, it goes on
+// if the minion stops, and runs outside the minion's systemd unit, whose processes systemd may end.
+func transaction(env *function.Env, argv []string) proc.Command {
 	_, underSystemd := os.LookupEnv("INVOCATION_ID")
-	if _, err := os.Stat("/run/systemd/system"); err != nil || !underSystemd || os.Geteuid() != 0 ||
-		env.Opts.Get("systemd.scope") == false || env.Proc.Which("systemd-run") == "" {
-		return argv
+	if underSystemd && service.SystemdRuns() && os.Geteuid() == 0 && env.Opts.Get("systemd.scope") != false && env.Proc.Which("systemd-run") != "" {
+		argv = append([]string{"systemd-run", "--scope", "--quiet", "--"}, argv...)
 	}
-	return append([]string{"systemd-run", "--scope", "--quiet", "--"}, argv...)
+	return proc.Command{Argv: argv, Durable: true}
 }
 
 // flags returns option if it is wanted.

@@ -15,10 +15,11 @@ type removal struct{ purge bool }
 // find returns what is installed of the wanted packages, sorted, and the names of those that are not.
 func (r removal) find(s session, have *inventory, a selection, wanted []target) (found []target, absent []string) {
 	j := judge{compare: s.compare, ignoreEpoch: a.IgnoreEpoch}
+	onDisk := have.onDisk()
 	for _, t := range wanted {
 		before := len(found)
-		for _, name := range have.installed.matching(t.name) {
-			for _, version := range have.installed[name] {
+		for _, name := range onDisk.matching(t.name) {
+			for _, version := range onDisk[name] {
 				if j.meets(version, t.version) {
 					found = append(found, target{name: name, version: version})
 				}
@@ -47,7 +48,7 @@ func (r removal) perform(ctx context.Context, s session, a selection, wanted []t
 		}
 		return s.remove(ctx, found, r.purge)
 	})
-	changes := before.installed.changesTo(after.installed)
+	changes := before.onDisk().changesTo(after.onDisk())
 	if _, isApt := s.manager.(apt); isApt && r.purge && worked {
 		if configs := before.leftover.changesTo(after.leftover); configs.Len()+changes.Len() > 0 {
 			changes = value.NewDict("removed", configs, "installed", changes)
