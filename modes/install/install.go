@@ -38,6 +38,8 @@ var (
 )
 
 // unit leaves alone, by KillMode, the services that a job started; the daemon ends its jobs itself.
+// OOMPolicy keeps systemd from stopping the daemon when the kernel kills one greedy command. The daemon
+// raises its own soft limit of open files, and commands get the usual one, beyond which select fails.
 const unit = `[Unit]
 Description=Salt %[1]s
 After=network.target
@@ -47,7 +49,8 @@ ExecStart=%[2]q %[1]s -c %[3]q
 %[4]sRestart=on-failure
 RestartSec=2
 KillMode=process
-LimitNOFILE=1048576
+OOMPolicy=continue
+LimitNOFILE=1024:1048576
 
 [Install]
 WantedBy=multi-user.target
@@ -93,8 +96,11 @@ func Run(o Options, out io.Writer) (err error) {
 		write(prefix+"/share/zsh/site-functions/_salt", zshCompletion)
 	}
 	for _, daemon := range o.Daemons {
-		reload := map[string]string{"minion": "ExecReload=/bin/kill -USR2 $MAINPID\n"}[daemon]
-		write(filepath.Join(o.UnitDir, "salt-"+daemon+".service"), fmt.Sprintf(unit, daemon, o.Program, o.ConfigDir, reload))
+		// The shell's kill, since Debian has /bin/kill only with procps.
+		reload := map[string]string{"minion": "ExecReload=/bin/sh -c 'kill -USR2 $$MAINPID'\n"}[daemon]
+		// systemd expands % in every word, and $ in arguments.
+		program, dir := strings.ReplaceAll(o.Program, "%", "%%"), strings.NewReplacer("%", "%%", "$", "$$").Replace(o.ConfigDir)
+		write(filepath.Join(o.UnitDir, "salt-"+daemon+".service"), fmt.Sprintf(unit, daemon, program, dir, reload))
 		if daemon != "api" {
 			write(filepath.Join(o.ConfigDir, daemon), startingConfig(daemon))
 		}

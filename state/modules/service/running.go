@@ -76,15 +76,6 @@ func (w aliveness) plan(ctx context.Context, env *function.Env, a runArgs) (func
 	return function.Unchanged("The service %s is already %s", a.Name, w.pick("running", "dead")), nil
 }
 
-func pause(ctx context.Context, delay time.Duration) error {
-	select {
-	case <-time.After(delay):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
-}
-
 // reason is what a failed command said, for the line after Salt's comment.
 func reason(err error) string {
 	if exit, ok := errors.AsType[*proc.ExitError](err); ok {
@@ -98,7 +89,7 @@ func reason(err error) string {
 func (w aliveness) apply(ctx context.Context, s supervisor, a runArgs) (function.Outcome, error) {
 	cause := a.command(ctx, s, w.pick("start", "stop"), a.Name)
 	if cause == nil {
-		if err := pause(ctx, a.InitDelay); err != nil {
+		if err := function.Sleep(ctx, a.InitDelay); err != nil {
 			return function.Outcome{}, err
 		}
 	}
@@ -157,6 +148,6 @@ func (w aliveness) react(ctx context.Context, env *function.Env, a runArgs) (fun
 			outcome.Changes = value.NewDict(a.Name, false)
 			return outcome, nil
 		}
-		return function.Done("Service "+deed, value.NewDict(a.Name, true)), pause(ctx, a.InitDelay)
+		return function.Done("Service "+deed, value.NewDict(a.Name, true)), function.Sleep(ctx, a.InitDelay)
 	}), nil
 }

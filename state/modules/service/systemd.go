@@ -97,13 +97,13 @@ func (d systemd) exists(ctx context.Context, name string) (bool, error) {
 
 func (d systemd) active(ctx context.Context, name string) (bool, error) {
 	properties, err := d.show(ctx, name)
-	return properties["ActiveState"] == "active" || properties["ActiveState"] == "reloading", err
+	return slices.Contains([]string{"active", "reloading", "refreshing"}, properties["ActiveState"]), err
 }
 
-// restless reports a unit that is not up, but that systemd is starting or keeps restarting.
+// restless reports a unit that is not up, but that systemd is starting, stopping or keeps restarting.
 func (d systemd) restless(ctx context.Context, name string) (bool, error) {
 	properties, err := d.show(ctx, name)
-	return properties["ActiveState"] == "activating", err
+	return properties["ActiveState"] == "activating" || properties["ActiveState"] == "deactivating", err
 }
 
 // realName resolves an alias, which can be neither asked about nor enabled.
@@ -119,16 +119,16 @@ func (d systemd) boot(ctx context.Context, name string) (bootSetting, error) {
 	if strings.TrimSpace(out) == "alias" {
 		out, err = d.control(ctx, d.realName(ctx, name), "is-enabled")
 	}
-	if _, refused := errors.AsType[*proc.ExitError](err); refused {
+	if exit, refused := errors.AsType[*proc.ExitError](err); refused && (out != "" || strings.Contains(exit.Stderr, "No such file")) {
 		err = nil // that is its way to say no
 	}
 	switch strings.TrimSpace(out) {
 	case "enabled", "alias":
 		return bootOn, err
-	case "static", "indirect", "generated", "transient", "enabled-runtime":
+	case "static", "indirect", "generated", "transient":
 		return bootFixed, err
 	}
-	return bootOff, err
+	return bootOff, err // also for enabled-runtime, which the next boot forgets
 }
 
 func (d systemd) command(ctx context.Context, verb, name string, noBlock bool) error {
