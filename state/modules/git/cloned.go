@@ -1,16 +1,20 @@
 package git
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 
+	"salt/state/account"
 	"salt/state/files"
 	"salt/state/function"
 	"salt/state/localfs"
 	"salt/state/proc"
+	"salt/state/store"
 	"salt/state/value"
 )
 
@@ -48,6 +52,32 @@ func isEmpty(dir string) bool {
 	return len(entries) == 0
 }
 
+// empty removes all that the folder holds. For another user, who could have made it a symlink,
+// root's rights are used only if the folder that is reached belongs to that user.
+func (r repository) empty(ctx context.Context) error {
+	root, err := os.OpenRoot(r.dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	info, err := root.Stat(".")
+	if err != nil {
+		return err
+	}
+	if name := cmp.Or(r.user, r.env.Proc.User); name != "" {
+		user, err := account.LookupUser(name)
+		if owner, _ := store.Owner(info); err != nil || owner != user.UID {
+			_, err := r.env.Proc.Check(ctx, proc.Command{Argv: []string{"find", ".", "-mindepth", "1", "-delete"}, Dir: r.dir, User: name})
+			return err
+		}
+	}
+	entries, err := fs.ReadDir(root.FS(), ".")
+	for _, entry := range entries {
+		err = cmp.Or(err, root.RemoveAll(entry.Name()))
+	}
+	return err
+}
+
 func planCloned(ctx context.Context, env *function.Env, a checkoutArgs) (function.Plan, error) {
 	r, address, err := a.open(env)
 	if err != nil {
@@ -65,7 +95,10 @@ func planCloned(ctx context.Context, env *function.Env, a checkoutArgs) (functio
 			return function.Done(a.Name+" cloned to "+where, a.newChanges()), nil
 		}), nil
 	}
-	if _, err := r.run(ctx, "rev-parse", "--git-dir"); err != nil || a.Branch == "" {
+	if within, err := r.run(ctx, "rev-parse", "--show-prefix"); within != "" {
+		// git would act on the repository above, such as the one that etckeeper keeps in /etc.
+		return function.Refused("Target '%s' exists, is non-empty and is not a git repository", a.Target), nil
+	} else if err != nil || a.Branch == "" {
 		return function.Unchanged("Repository already exists at %s", a.Target), err
 	}
 	current := r.ask(ctx, "rev-parse", "--abbrev-ref", "HEAD")

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -158,11 +157,8 @@ func (l *latest) planClone() function.Plan {
 		predicted.Set("forced clone", true)
 	}
 	return l.pending(comment, predicted, func(ctx context.Context) error {
-		entries, _ := os.ReadDir(l.Target)
-		for _, entry := range entries {
-			if !occupied {
-				break
-			} else if err := os.RemoveAll(filepath.Join(l.Target, entry.Name())); err != nil {
+		if occupied {
+			if err := l.empty(ctx); err != nil {
 				return err
 			}
 		}
