@@ -11,8 +11,8 @@ import (
 	"time"
 )
 
-// LookupLimit is the longest wait for DNS.
-const LookupLimit = 2 * time.Second
+// lookupLimit is the longest wait for DNS.
+const lookupLimit = 2 * time.Second
 
 type hostsLine struct {
 	address netip.Addr
@@ -46,7 +46,7 @@ func Resolve(name string) (canonical string, addresses []netip.Addr) {
 	if addresses != nil {
 		return canonical, addresses
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), LookupLimit)
+	ctx, cancel := context.WithTimeout(context.Background(), lookupLimit)
 	defer cancel()
 	if addresses, _ = net.DefaultResolver.LookupNetIP(ctx, "ip", name); len(addresses) == 0 {
 		return name, nil
@@ -62,7 +62,7 @@ func Resolve(name string) (canonical string, addresses []netip.Addr) {
 
 // QualifiedNames returns the dotted names of the addresses, sorted: from the hosts file, and then from DNS if askDNS.
 func QualifiedNames(addresses []string, askDNS bool) []string {
-	ctx, cancel := context.WithTimeout(context.Background(), LookupLimit)
+	ctx, cancel := context.WithTimeout(context.Background(), lookupLimit)
 	defer cancel()
 	hosts, found := hostsFile(), make([][]string, len(addresses))
 	var lookups sync.WaitGroup

@@ -1,6 +1,6 @@
 // Package netinfo reads this machine's network interfaces, routes and names.
 // It starts no process, and asks DNS only for a name that the hosts file lacks,
-// for at most LookupLimit.
+// for at most two seconds.
 package netinfo
 
 import (

@@ -12,7 +12,6 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -22,6 +21,7 @@ import (
 
 	"salt/state/charset"
 	"salt/state/function"
+	"salt/state/localfs"
 	"salt/state/proc"
 	"salt/state/value"
 )
@@ -53,7 +53,7 @@ type options struct {
 	Saltenv         string        `arg:"saltenv,keyword" doc:"The saltenv of a script, and of what a template imports."`
 	UseVT           bool          `arg:"use_vt,keyword" doc:"Not supported: the command runs without a terminal, and a warning says so."`
 	RedirectStderr  *bool         `arg:"redirect_stderr,keyword" doc:"Merge standard error into standard output."`
-	Background      bool          `arg:"bg,keyword" doc:"Start it and return at once."`
+	Background      bool          `arg:"bg,keyword" doc:"Start it and return at once; stdin and timeout then have no effect."`
 	Password        string        `arg:"password,keyword" doc:"For runas on Windows; root needs none."`
 	PrependPath     string        `arg:"prepend_path,keyword" doc:"Folders to put at the front of PATH."`
 	RawNewlines     bool          `arg:"stdin_raw_newlines,keyword" doc:"Leave a literal \\n in stdin as it is."`
@@ -217,19 +217,14 @@ func (o *options) folder(env *function.Env, user string) (string, error) {
 		return "", err
 	case o.Cwd == "" && env.Proc.Dir != "":
 		return env.Proc.Dir, nil
-	case o.Cwd == "" && isDir(home):
+	case o.Cwd == "" && localfs.IsDir(home):
 		return home, nil
 	case o.Cwd == "":
 		return "/", nil
-	case !filepath.IsAbs(o.Cwd) || !isDir(o.Cwd):
+	case !filepath.IsAbs(o.Cwd) || !localfs.IsDir(o.Cwd):
 		return "", fmt.Errorf("Specified cwd '%s' either not absolute or does not exist", o.Cwd)
 	}
 	return o.Cwd, nil
-}
-
-func isDir(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.IsDir()
 }
 
 func (o *options) report(l line, result proc.Result) (Report, error) {

@@ -9,6 +9,7 @@ import (
 
 	"salt/state/fetch"
 	"salt/state/function"
+	"salt/state/localfs"
 	"salt/state/proc"
 	"salt/state/value"
 )
@@ -109,7 +110,7 @@ func (a *runState) plan(ctx context.Context, env *function.Env, preview function
 }
 
 func (a *runState) outcome(ctx context.Context, name string, execute execution) (function.Outcome, error) {
-	if a.Cwd != "" && a.Template == "" && !isDir(a.Cwd) {
+	if a.Cwd != "" && a.Template == "" && !localfs.IsDir(a.Cwd) {
 		return function.Failed(`Desired working directory "%s" is not available`, a.Cwd), nil
 	}
 	report, comment, err := execute(ctx, name)

@@ -124,8 +124,8 @@ type transferArgs struct {
 	inSaltenv
 }
 
-// Naming is the arguments that render a source's and a destination's names.
-type Naming struct {
+// naming is the arguments that render a source's and a destination's names.
+type naming struct {
 	Template bind.TextOrFalse `arg:"template" doc:"The engine to render path and dest with."`
 	Gzip     value.Value      `arg:"gzip" doc:"Has no effect: files travel as they are."`
 }
@@ -176,7 +176,7 @@ func copyTo(ctx context.Context, env *function.Env, from fetch.Source, dest stri
 func getFile(ctx context.Context, env *function.Env, a struct {
 	transferArgs
 	MakeDirs bool `arg:"makedirs" doc:"Make missing parents."`
-	Naming
+	naming
 },
 ) (value.Value, error) {
 	if err := a.render(ctx, env, a.Template); err != nil {
@@ -196,7 +196,7 @@ func getFile(ctx context.Context, env *function.Env, a struct {
 
 func getDir(ctx context.Context, env *function.Env, a struct {
 	transferArgs
-	Naming
+	naming
 },
 ) (copied []string, _ error) {
 	if err := a.render(ctx, env, a.Template); err != nil {

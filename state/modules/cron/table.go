@@ -160,7 +160,7 @@ func (t *table) String() string {
 }
 
 func crontab(user account.User, argument string) []string {
-	if user.UID == os.Geteuid() {
+	if user.UID != 0 && user.UID == os.Geteuid() { // only root may name a user
 		return []string{"crontab", argument}
 	}
 	return []string{"crontab", "-u", user.Name, argument}

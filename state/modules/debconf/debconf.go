@@ -83,7 +83,10 @@ func stored() []answer {
 }
 
 func store(ctx context.Context, env *function.Env, selections string) error {
-	_, err := env.Proc.Check(ctx, proc.Command{Argv: []string{"debconf-set-selections"}, Stdin: strings.NewReader(selections)})
+	result, err := env.Proc.Check(ctx, proc.Command{Argv: []string{"debconf-set-selections"}, Stdin: strings.NewReader(selections)})
+	if err == nil && strings.Contains(result.Stderr, "skipping line") { // it exits with 0 all the same
+		return fmt.Errorf("debconf-set-selections: %s", strings.TrimSpace(result.Stderr))
+	}
 	return err
 }
 

@@ -54,7 +54,7 @@ type request struct {
 	Decode     bool          `arg:"decode" doc:"Parse the body, into 'dict'."`
 	DecodeType string        `arg:"decode_type" default:"auto" doc:"json, yaml or plain; by default as the server says."`
 	DecodeBody bool          `arg:"decode_body" default:"true" doc:"Return the body as text, if it is."`
-	Headers    value.Value   `arg:"headers" doc:"With True, return the response's headers."`
+	Headers    value.Value   `arg:"headers" doc:"With True, return the response's headers. To send some, use header_dict."`
 	Text       bool          `arg:"text" doc:"Return the body as 'text' too."`
 	TextOut    string        `arg:"text_out" doc:"A file to write the body to."`
 	RaiseError bool          `arg:"raise_error" default:"true" doc:"Count a status from 400 up as an error."`
@@ -239,10 +239,8 @@ func repeat(ctx context.Context, wait, interval time.Duration, attempt func() (b
 		if done, err := attempt(); done || err != nil || !time.Now().Before(deadline) {
 			return err
 		}
-		select {
-		case <-ctx.Done():
+		if function.Sleep(ctx, interval) != nil {
 			return context.Cause(ctx)
-		case <-time.After(interval):
 		}
 	}
 }

@@ -2,10 +2,13 @@ package ini
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
 	"salt/state/function"
+	"salt/state/linefile"
 	"salt/state/localfs"
 	"salt/state/value"
 )
@@ -26,6 +29,9 @@ type document struct {
 
 // load reads a file; a missing one is empty.
 func load(path, separator string) (*document, error) {
+	if separator == "" {
+		return nil, errors.New("the separator must not be empty")
+	}
 	text, err := localfs.ReadText(path)
 	if err != nil && !localfs.Absent(err) {
 		return nil, err
@@ -155,6 +161,36 @@ func (d *document) removeSection(name string) {
 	d.sections = slices.DeleteFunc(d.sections, func(s *section) bool { return s.name == name && name != "" })
 }
 
+// optionText is a value as it reads back: without leading space, or the line end that a YAML block leaves.
+func optionText(v value.Value) string {
+	return strings.TrimRight(strings.TrimLeft(value.Str(v), " \t"), "\r\n")
+}
+
+// checkOptions refuses text that would read back as other options or sections, and so be added again by every run.
+func checkOptions(options *value.Dict, separator string) error {
+	for key, v := range options.All() {
+		name := value.Str(key)
+		if err := linefile.OneLine(name); err != nil {
+			return err
+		}
+		if inner, isSection := v.(*value.Dict); isSection {
+			if err := checkOptions(inner, separator); err != nil {
+				return err
+			}
+			continue
+		}
+		if strings.Contains(name, separator) {
+			return fmt.Errorf("the key %q holds the separator %q", name, separator)
+		}
+		for _, more := range strings.Split(optionText(v), "\n")[1:] {
+			if strings.TrimLeft(more, " \t") == more {
+				return fmt.Errorf("the value of %s has several lines; indent each after the first", name)
+			}
+		}
+	}
+	return nil
+}
+
 func change(before, after value.Value) *value.Dict {
 	return value.NewDict("before", before, "after", after)
 }
@@ -165,7 +201,7 @@ func (d *document) update(wanted *value.Dict) *value.Dict {
 	setAll := func(name string, options, into *value.Dict) {
 		current := d.options(name)
 		for key, v := range options.All() {
-			if key, text := value.Str(key), value.Str(v); current.Get(key) != text {
+			if key, text := value.Str(key), optionText(v); current.Get(key) != text {
 				into.Set(key, change(current.Get(key), text))
 				d.set(name, key, text)
 			}

@@ -1,6 +1,7 @@
 package ini
 
 import (
+	"cmp"
 	"context"
 
 	"salt/state/function"
@@ -63,7 +64,7 @@ func setOptions(ctx context.Context, env *function.Env, a struct {
 },
 ) (*value.Dict, error) {
 	d, err := load(a.File, a.Separator)
-	if err != nil {
+	if err = cmp.Or(err, checkOptions(a.Sections, a.Separator)); err != nil {
 		return nil, err
 	}
 	changes := d.update(a.Sections)

@@ -94,7 +94,7 @@ func (e *edit) compare(section string, wanted *value.Dict, strict bool) (removed
 		}
 	}
 	for key, v := range wanted.All() {
-		if current.Get(value.Str(key)) == value.Str(v) {
+		if current.Get(value.Str(key)) == optionText(v) {
 			e.remark("Unchanged key %s%s", value.Str(key), within(section))
 		} else {
 			e.remark("Changed key %s%s", value.Str(key), within(section))
@@ -109,6 +109,9 @@ func planOptionsPresent(_ context.Context, env *function.Env, a struct {
 	Strict   bool        `arg:"strict" doc:"Remove the other options of these sections, and above all sections."`
 },
 ) (function.Plan, error) {
+	if err := checkOptions(a.Sections, cmp.Or(a.Separator, "=")); err != nil {
+		return function.Plan{}, err
+	}
 	return a.plan(env, func(e *edit) {
 		top := value.NewDict()
 		for key, v := range a.Sections.All() {

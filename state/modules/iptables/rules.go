@@ -18,7 +18,7 @@ type ruleArgs struct {
 	Chain    string `arg:"chain" doc:"The chain."`
 	Position *int   `arg:"position" doc:"For insert and delete: the rule's number, from 1, or for insert from -1 at the end."`
 	saving
-	Rules   []*value.Dict `arg:"rules" doc:"Several rules, each a dict of these arguments."`
+	Rules   []*value.Dict `arg:"rules" doc:"Several rules, each a dict of these arguments. Those given beside it, such as table and save, have no effect."`
 	Options *value.Dict   `arg:"**" doc:"The rule, as iptables' long options, with 'if', 'of' and 'connstate' for -i, -o and --state. A value after ! is negated."`
 }
 

@@ -90,8 +90,11 @@ func callAll(ctx context.Context, env *function.Env, keys, names []string, calls
 			failures = append(failures, fmt.Sprintf("'%s' failed: %v", key, err))
 		case result.Value == false:
 			failures = append(failures, fmt.Sprintf("'%s': False", key))
-		case exitedBadly(report):
+		case reportsFailure(report):
 			failures = append(failures, fmt.Sprintf("'%s' failed: %s", key, said("(error message N/A)")))
+			if !report.Has("retcode") {
+				changes.Set(key, report) // it says which part failed, and what the others changed
+			}
 		case isDict:
 			successes = append(successes, key+": "+said("Success"))
 			changes.Set(key, report)
@@ -107,9 +110,10 @@ func callAll(ctx context.Context, env *function.Env, keys, names []string, calls
 	return outcome
 }
 
-func exitedBadly(report *value.Dict) bool {
+// reportsFailure looks for a retcode that is not 0, and for a result of False, such as that of one state in a run.
+func reportsFailure(report *value.Dict) bool {
 	retcode, has := report.Lookup("retcode")
-	return has && !value.Equal(retcode, 0)
+	return has && !value.Equal(retcode, 0) || report.Get("result") != true && holdsFailure(report, 0)
 }
 
 // planNamed plans the syntax in which "name" is the function and the state's other arguments are its own.
@@ -128,7 +132,7 @@ func planNamed(env *function.Env, a args) (function.Plan, error) {
 			return function.Outcome{}, fmt.Errorf("Module function %s threw an exception. Exception: %w", a.Name, err)
 		}
 		outcome := function.Done(fmt.Sprintf("Module function %s executed", a.Name), value.NewDict("ret", result.Value))
-		if report, _ := result.Value.(*value.Dict); result.Value == false || exitedBadly(report) || report.Get("result") != true && holdsFailure(report, 0) {
+		if report, _ := result.Value.(*value.Dict); result.Value == false || reportsFailure(report) {
 			outcome.Verdict = function.Failure
 		}
 		return outcome, nil

@@ -47,6 +47,10 @@ func (a *installedArgs) requirements() (all []requirement) {
 }
 
 func planInstalled(ctx context.Context, env *function.Env, a installedArgs) (function.Plan, error) {
+	if a.Packages != nil && len(a.Packages)+len(a.Requirements)+len(a.Editable) == 0 {
+		// The name is then only a label, and whatever the index has under it is a stranger's code.
+		return function.Unchanged("No packages to install provided"), nil
+	}
 	i := Installation{Index: a.Index, Requirements: a.Requirements, Editable: a.Editable, Target: a.Target, CacheDir: a.CacheDir,
 		ExistsAction: a.ExistsAction, Upgrade: a.Upgrade, Force: a.Force, Fresh: a.Fresh, NoCache: a.NoCache}
 	before, err := a.List(ctx, env, a.Target)
@@ -143,6 +147,9 @@ func planRemoved(ctx context.Context, env *function.Env, a struct {
 	Requirements value.Value `arg:"requirements,unsupported"`
 },
 ) (function.Plan, error) {
+	if r := parseRequirement(a.Name); r.clauses != nil {
+		return function.Refused("pip.removed takes no version; write %s", r.name), nil
+	}
 	installed, err := a.List(ctx, env, "")
 	if err != nil {
 		return function.Plan{}, fmt.Errorf("Error uninstalling '%s': %w", a.Name, err)

@@ -40,6 +40,9 @@ func openApt(env *function.Env, a args) (repository, error) {
 	if err != nil {
 		return nil, err
 	}
+	if a.File != "" {
+		a.File = filepath.Clean(a.File)
+	}
 	r := &aptRepo{args: a, env: env}
 	if name, ok := strings.CutPrefix(a.Name, "ppa:"); ok || a.PPA != "" && env.GrainText("os") != "Debian" {
 		r.ppa = cmp.Or(strings.TrimPrefix(a.PPA, "ppa:"), name)
@@ -137,7 +140,7 @@ func (r *aptRepo) successor(old source) source {
 
 func (r *aptRepo) differences() (*value.Dict, error) {
 	changes := value.NewDict()
-	if err := r.checkKey(r.wanted); err != nil || len(r.found) == 0 {
+	if err := cmp.Or(r.checkKey(r.wanted), checkListName(r.File)); err != nil || len(r.found) == 0 {
 		return changes, err
 	}
 	before, after := r.found[0].describe(), r.successor(r.found[0]).describe()

@@ -73,7 +73,11 @@ func (st stanza) with(field string, values ...string) stanza {
 
 // optionFields pairs the options whose field is not simply their own name.
 func optionFields() [][2]string {
-	return [][2]string{{"arch", "Architectures"}, {"lang", "Languages"}, {"target", "Targets"}, {"signed-by", "Signed-By"}}
+	pairs := [][2]string{{"signed-by", "Signed-By"}}
+	for _, list := range [][2]string{{"arch", "Architectures"}, {"lang", "Languages"}, {"target", "Targets"}} {
+		pairs = append(pairs, list, [2]string{list[0] + "+", list[1] + "-Add"}, [2]string{list[0] + "-", list[1] + "-Remove"})
+	}
+	return pairs
 }
 
 func fieldOf(option string) string {

@@ -1,6 +1,7 @@
 package pkgrepo
 
 import (
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -119,6 +120,16 @@ func parseFile(path string, lines []string) (sources []source) {
 		sources[i].file = path
 	}
 	return sources
+}
+
+// checkListName refuses a file that apt passes over, where a repository would have no effect.
+func checkListName(path string) error {
+	const allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.:"
+	dir, name := filepath.Split(path)
+	if ext := filepath.Ext(name); path == "" || path == mainList || dir == listsDir && strings.Trim(name, allowed) == "" && name[0] != '.' && (ext == ".list" || ext == deb822Ext) {
+		return nil
+	}
+	return fmt.Errorf("apt would not read %s; 'file' must be %s, or lie in %s with a name of letters, digits, '_', '-' and '.' that ends in .list or .sources", path, mainList, listsDir)
 }
 
 func readSources() (all []source, _ error) {

@@ -77,11 +77,11 @@ func (c Catalog) Modules(patterns []string) value.Value {
 	return value.Strings(slices.Compact(names))
 }
 
-// Docs returns a dict of the Text of each selected name.
+// Docs returns a dict of the documentation of each selected name.
 func (c Catalog) Docs(patterns []string) value.Value {
 	docs := value.NewDict()
 	for _, name := range c.Select(patterns) {
-		docs.Set(name, Text(c.Find(name)))
+		docs.Set(name, docstring(c.Find(name)))
 	}
 	return docs
 }

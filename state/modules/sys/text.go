@@ -8,8 +8,8 @@ import (
 	"salt/state/value"
 )
 
-// Text documents one function or state. Like a docstring, it starts with a newline and is indented by four.
-func Text(d *function.Declaration) string {
+// docstring documents one function or state. Like Python's, it starts with a newline and is indented by four.
+func docstring(d *function.Declaration) string {
 	var out strings.Builder
 	out.WriteString("\n" + indented(d.Doc, "    "))
 	var unsupported []string

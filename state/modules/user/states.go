@@ -286,14 +286,17 @@ func absent(_ context.Context, env *function.Env, a deleteArgs) (function.Plan, 
 	}
 	return function.Pending("User "+a.Name+" set for removal", nil, func(ctx context.Context) (function.Outcome, error) {
 		primary, unknown := account.LookupGroup(strconv.Itoa(u.GID))
-		if err := a.remove(ctx, env); err != nil {
+		err := a.remove(ctx, env)
+		if _, remains := account.UserNamed(a.Name); remains && err != nil {
 			return function.Failed("Failed to remove user %s: %v", a.Name, err), nil
+		} else if err != nil {
+			err = fmt.Errorf("Removed user %s, but not all of its files: %w", a.Name, err)
 		}
 		changes := value.NewDict()
 		if _, remains := account.GroupNamed(primary.Name); unknown == nil && !remains {
 			changes.Set(primary.Name+" group", "removed")
 		}
 		changes.Set(a.Name, "removed")
-		return function.Done("Removed user "+a.Name, changes), nil
+		return function.Done("Removed user "+a.Name, changes), err
 	}), nil
 }

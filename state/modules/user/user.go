@@ -250,10 +250,16 @@ func (a deleteArgs) remove(ctx context.Context, env *function.Env) error {
 	}
 	err := a.run(ctx, env, argv...)
 	const filesRemain = 12
-	if exit, ok := errors.AsType[*proc.ExitError](err); ok && exit.Exit == filesRemain && strings.Contains(exit.Stderr, "/mail") {
-		return nil // there was no mail to delete
+	exit, ok := errors.AsType[*proc.ExitError](err)
+	if !ok || exit.Exit != filesRemain {
+		return err
 	}
-	return err
+	for line := range strings.Lines(exit.Stderr) {
+		if !strings.Contains(line, "not found") {
+			return err
+		}
+	}
+	return nil // there was no mail or home to delete
 }
 
 func changer(name, option, doc string) function.Function {
