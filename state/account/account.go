@@ -15,8 +15,8 @@ import (
 	"time"
 )
 
-// ErrUnknown reports a user or group that does not exist.
-var ErrUnknown = errors.New("does not exist")
+// errUnknown reports a user or group that does not exist.
+var errUnknown = errors.New("does not exist")
 
 // User is one line of the passwd database.
 type User struct {
@@ -37,7 +37,7 @@ type Group struct {
 func LookupUser(nameOrID string) (User, error) {
 	fields := lookup("passwd", 7, nameOrID)
 	if fields == nil {
-		return User{}, fmt.Errorf("user '%s' %w", nameOrID, ErrUnknown)
+		return User{}, fmt.Errorf("user '%s' %w", nameOrID, errUnknown)
 	}
 	return parseUser(fields), nil
 }
@@ -46,7 +46,7 @@ func LookupUser(nameOrID string) (User, error) {
 func LookupGroup(nameOrID string) (Group, error) {
 	fields := lookup("group", 4, nameOrID)
 	if fields == nil {
-		return Group{}, fmt.Errorf("group '%s' %w", nameOrID, ErrUnknown)
+		return Group{}, fmt.Errorf("group '%s' %w", nameOrID, errUnknown)
 	}
 	return parseGroup(fields), nil
 }

@@ -14,7 +14,7 @@ func TestAnAccountIsFoundByNameOrNumber(t *testing.T) {
 		}
 	}
 	for _, key := range []string{"", "--help", "no such user"} {
-		if _, err := LookupUser(key); !errors.Is(err, ErrUnknown) {
+		if _, err := LookupUser(key); !errors.Is(err, errUnknown) {
 			t.Error(key, err)
 		}
 	}

@@ -56,11 +56,17 @@ type runArgs struct {
 	Cmd line `arg:"cmd,required" doc:"A command line, or a list of its words."`
 	options
 	RaiseErr bool        `arg:"raise_err,keyword" doc:"Make a failure an error, which stops a template."`
-	Extra    *value.Dict `arg:"**" doc:"Ignored, but for pillar, which overrides the pillar of a template."`
+	Extra    *value.Dict `arg:"**" doc:"pillar and pillarenv choose the pillar of a template. Any other has no effect, and a warning says so."`
 }
 
 func (r runner) run(ctx context.Context, env *function.Env, a runArgs) (function.Result, error) {
 	a.RedirectStderr, a.Background = cmp.Or(a.RedirectStderr, &r.merge), a.Background || r.background
+	for _, name := range value.Texts(a.Extra.Keys()) {
+		// Such as user for runas, which leaves the command with root's rights.
+		if name != "pillar" && name != "pillarenv" && !strings.HasPrefix(name, "__") {
+			env.Log.Warn("'" + name + "' is not an argument of a command, and has no effect")
+		}
+	}
 	var err error
 	if a.Template != "" {
 		scope, err := withPillar(ctx, env, a.Extra)
