@@ -3,10 +3,12 @@ package link
 import (
 	"cmp"
 	"encoding/binary"
+	"errors"
 	"io"
 	"net"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -38,19 +40,61 @@ func (c *watchedConn) Write(p []byte) (int, error) {
 	return c.Conn.Write(p)
 }
 
-// carrier is the TLS connection as yamux sees it.
+// What the carrier needs of yamux's framing: a header of version, type, flags, stream and length.
+const (
+	headerSize         = 12
+	typeData, typePing = 0, 2
+	flagSYN, flagACK   = 1, 2
+)
+
+// maxPings is how many pings may await their answers. yamux starts a goroutine for each, and a peer of ours sends one at a time.
+const maxPings = 16
+
+var errPingFlood = errors.New("the peer sends pings faster than it takes the answers")
+
+// carrier is the TLS connection as yamux sees it, which has one reader and one writer.
 type carrier struct {
 	io.ReadWriter
 	// Closer closes without TLS's farewell, which can block; every message marks its own end anyway.
 	io.Closer
-	frame *[]byte // a data frame that has only its header so far
+	pings atomic.Int32
+
+	header       [headerSize]byte // the one being read
+	filled, body int              // bytes of it that have come, and of its body that have not
+
+	frame *[]byte // a data frame being written, which has only its header so far
+}
+
+func isPing(header []byte, flag byte) bool { return header[1] == typePing && header[3]&flag != 0 }
+
+func bodySize(header []byte) int {
+	if header[1] != typeData {
+		return 0
+	}
+	return int(binary.BigEndian.Uint32(header[8:]))
+}
+
+// Read follows the frames that pass, to count the pings.
+func (c *carrier) Read(p []byte) (int, error) {
+	n, err := c.ReadWriter.Read(p)
+	for rest := p[:n]; len(rest) > 0; {
+		passed := min(c.body, len(rest))
+		taken := copy(c.header[c.filled:], rest[passed:])
+		rest, c.body, c.filled = rest[passed+taken:], c.body-passed, c.filled+taken
+		if c.filled == headerSize {
+			c.filled, c.body = 0, bodySize(c.header[:])
+			if isPing(c.header[:], flagSYN) && c.pings.Add(1) > maxPings {
+				return 0, errPingFlood
+			}
+		}
+	}
+	return n, err
 }
 
 var frames = sync.Pool{New: func() any { return new([]byte) }}
 
 // Write joins a data frame's header to its body, which yamux writes next. That halves the packets of a small message.
 func (c *carrier) Write(p []byte) (int, error) {
-	const headerSize, typeData = 12, 0
 	switch {
 	case c.frame != nil:
 		*c.frame = append(*c.frame, p...)
@@ -58,10 +102,12 @@ func (c *carrier) Write(p []byte) (int, error) {
 		frames.Put(c.frame)
 		c.frame = nil
 		return len(p), err
-	case len(p) == headerSize && p[1] == typeData && binary.BigEndian.Uint32(p[8:]) > 0:
+	case bodySize(p) > 0:
 		c.frame = frames.Get().(*[]byte)
 		*c.frame = append((*c.frame)[:0], p...)
 		return len(p), nil
+	case isPing(p, flagACK):
+		c.pings.Add(-1)
 	}
 	return c.ReadWriter.Write(p)
 }

@@ -45,6 +45,7 @@ type Store struct {
 // planner's statistics, so a plan that scanned a table while it was small would be kept when it is large.
 // A server that acknowledges commits before it has flushed them would break "at most once".
 const sessionSettings = `SET idle_in_transaction_session_timeout = '10s'; SET enable_seqscan = off; SET jit = off;
+	SET default_transaction_isolation = 'read committed';
 	SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'`
 
 // Open connects, and brings the schema up to date. Every master must have the key own.
