@@ -45,9 +45,13 @@ func (f file) namesOf(address string) (names []string) {
 	return names
 }
 
-func (f file) addressesOf(name string) (addresses []string) {
+func (e entry) hasAny(names []string) bool {
+	return slices.ContainsFunc(e.names, func(name string) bool { return slices.Contains(names, name) })
+}
+
+func (f file) addressesOf(names ...string) (addresses []string) {
 	for _, line := range f {
-		if e := parse(line); slices.Contains(e.names, name) && !slices.Contains(addresses, e.address) {
+		if e := parse(line); e.hasAny(names) && !slices.Contains(addresses, e.address) {
 			addresses = append(addresses, e.address)
 		}
 	}
@@ -95,12 +99,12 @@ func (f file) add(address, name string) file {
 	return f.amend(address, func(e *entry) { e.names = append(e.names, name) })
 }
 
-func (f file) remove(address, name string) file {
+func (f file) remove(address string, names ...string) file {
 	return f.rewrite(func(e *entry) bool {
-		if e.address != address || !slices.Contains(e.names, name) {
+		if e.address != address || !e.hasAny(names) {
 			return false
 		}
-		e.names = slices.DeleteFunc(e.names, func(n string) bool { return n == name })
+		e.names = slices.DeleteFunc(e.names, func(name string) bool { return slices.Contains(names, name) })
 		return true
 	})
 }

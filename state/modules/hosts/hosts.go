@@ -35,10 +35,7 @@ func Module() function.Module {
 			return f
 		})),
 		function.Define("rm_host", "Take a name from an address.", change(func(f file, a pair) file {
-			for _, name := range a.names() {
-				f = f.remove(a.IP, name)
-			}
-			return f
+			return f.remove(a.IP, a.names()...)
 		})),
 		function.Define("set_host", "Replace the names of an address.", change(func(f file, a struct {
 			pair

@@ -110,12 +110,12 @@ func present(ctx context.Context, env *function.Env, a struct {
 		}
 	}
 	var warnings []string
-	for _, address := range f.addressesOf(a.Name) {
+	for _, address := range f.addressesOf(names...) {
 		switch {
 		case slices.Contains(a.IP, address):
 		case a.Clean:
 			note("removed", address, a.Name)
-			s.add("Host "+a.label(address)+" would be removed", "Removed host "+a.label(address), func(f file) file { return f.remove(address, a.Name) })
+			s.add("Host "+a.label(address)+" would be removed", "Removed host "+a.label(address), func(f file) file { return f.remove(address, names...) })
 		default:
 			warnings = append(warnings, fmt.Sprintf("Host %[1]s present for IP address %[2]s. To get rid of this warning, either run this state "+
 				"with 'clean' set to True to remove %[1]s from %[2]s, or add %[2]s to the 'ip' argument.", a.Name, address))
@@ -127,9 +127,10 @@ func present(ctx context.Context, env *function.Env, a struct {
 func absent(ctx context.Context, env *function.Env, a stateArgs) (function.Plan, error) {
 	f, err := load(ctx, env)
 	var s steps
+	names := strings.Fields(a.Name)
 	for _, address := range a.IP {
-		if label := a.label(address); f.has(address, a.Name) {
-			s.add("Host "+label+" needs to be removed", "Removed host "+label, func(f file) file { return f.remove(address, a.Name) })
+		if label := a.label(address); slices.Contains(f.addressesOf(names...), address) {
+			s.add("Host "+label+" needs to be removed", "Removed host "+label, func(f file) file { return f.remove(address, names...) })
 		} else {
 			s.add("Host "+label+" already absent", "Host "+label+" already absent", nil)
 		}
