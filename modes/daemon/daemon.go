@@ -21,8 +21,8 @@ import (
 	"salt/state/store"
 )
 
-// ErrStopped is the cause with which Context ends.
-var ErrStopped = errors.New("stopped by a signal")
+// errStopped is the cause with which Context ends.
+var errStopped = errors.New("stopped by a signal")
 
 // Context ends at SIGTERM or SIGINT. A later signal ends the process at once.
 func Context() (context.Context, context.CancelFunc) {
@@ -32,7 +32,7 @@ func Context() (context.Context, context.CancelFunc) {
 	go func() {
 		select {
 		case <-signals:
-			cancel(ErrStopped)
+			cancel(errStopped)
 			time.Sleep(time.Second) // timeout(1) and some shells send one signal twice
 		case <-ctx.Done():
 		}

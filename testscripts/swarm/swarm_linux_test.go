@@ -154,7 +154,15 @@ func BenchmarkScale(b *testing.B) {
 	newStream, openStream := bareEcho(b, *size)
 	s := start(b, 1)
 	list := func() { s.masters[0].Ask("jobs.list_jobs_filter", "100") }
+	fill := func() {
+		for range 100 {
+			s.all("True", 1, "m000000", "test.ping")
+		}
+	}
 	s.report("list the last 100 jobs, empty store", median(list))
+	s.grow(1)
+	fill()
+	s.report("list the last 100 jobs, which are all", median(list))
 	for _, n := range []int{*size / 10, *size} {
 		s.grow(n)
 		s.measure()
@@ -165,9 +173,7 @@ func BenchmarkScale(b *testing.B) {
 		s.ping()
 	}
 	fmt.Println("  master after 100,000 more returns:", s.footprint())
-	for range 100 {
-		s.all("True", 1, "m000000", "test.ping")
-	}
+	fill()
 	s.report("list the last 100 jobs", median(list))
 	s.underAbuse()
 	s.masters[0].Kill()

@@ -22,8 +22,8 @@ import (
 )
 
 const (
-	// HandshakePatience bounds everything up to the Welcome.
-	HandshakePatience = 20 * time.Second
+	// handshakePatience bounds everything up to the Welcome.
+	handshakePatience = 20 * time.Second
 	// MaxStreams is how many calls a minion may have under way on one link.
 	MaxStreams = 32
 
@@ -135,7 +135,7 @@ func establish(
 			conn.Close()
 		}
 	}()
-	_ = conn.SetDeadline(time.Now().Add(HandshakePatience))
+	_ = conn.SetDeadline(time.Now().Add(handshakePatience))
 	watched := &watchedConn{Conn: conn}
 	secured := secure(watched, config)
 	if err := secured.Handshake(); err != nil {

@@ -76,7 +76,7 @@ func (a *Authoriser) Master(name string) Principal {
 // Local is the user at the other end of the socket, or the one whose credentials they give.
 func (a *Authoriser) Local(ctx context.Context, uid int, requester wire.Requester) (Principal, error) {
 	if requester.Credentials != nil {
-		session, err := a.Authenticate(ctx, *requester.Credentials)
+		session, err := a.authenticate(ctx, *requester.Credentials)
 		return Principal{Name: session.User, login: session.User, external: true, rules: value.Listify(session.Perms.Value()), authoriser: a}, err
 	}
 	p := a.Master(account.UserName(uid))

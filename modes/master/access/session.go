@@ -25,8 +25,8 @@ func tokenKey(token string) string {
 
 func seconds(t time.Time) float64 { return float64(t.UnixMicro()) / 1e6 }
 
-// Authenticate checks a token or a password. The permissions are those of today's config, and a user who has none fails.
-func (a *Authoriser) Authenticate(ctx context.Context, credentials wire.Credentials) (wire.Session, error) {
+// authenticate checks a token or a password. The permissions are those of today's config, and a user who has none fails.
+func (a *Authoriser) authenticate(ctx context.Context, credentials wire.Credentials) (wire.Session, error) {
 	session := wire.Session{User: credentials.Username, Eauth: credentials.Eauth}
 	if credentials.Token != "" {
 		data, err := a.tokens.Get(ctx, storage.Tokens, tokenKey(credentials.Token))
@@ -50,7 +50,7 @@ func (a *Authoriser) Authenticate(ctx context.Context, credentials wire.Credenti
 
 // Login returns the session of a token, or starts one for a password. Only a token's hash is stored.
 func (a *Authoriser) Login(ctx context.Context, credentials wire.Credentials) (wire.Session, error) {
-	session, err := a.Authenticate(ctx, credentials)
+	session, err := a.authenticate(ctx, credentials)
 	if session.Token = credentials.Token; err != nil || session.Token != "" {
 		return session, err
 	}

@@ -47,8 +47,8 @@ type Dispatcher struct {
 	jids wire.JIDSource
 }
 
-// NoMatch is Salt's message for a target that matches nothing.
-const NoMatch = "No minions matched the target. No command was sent, no jid was assigned."
+// noMatch is Salt's message for a target that matches nothing.
+const noMatch = "No minions matched the target. No command was sent, no jid was assigned."
 
 // Preview returns the minions that a target matches.
 func (d *Dispatcher) Preview(ctx context.Context, who access.Principal, target wire.Target) ([]wire.MinionID, error) {
@@ -113,7 +113,7 @@ func (d *Dispatcher) plan(ctx context.Context, who access.Principal, p wire.Publ
 		request.Batch = p.Batch
 	}
 	if len(request.Targets) == 0 {
-		err = wire.Errorf(wire.CodeNoMatch, NoMatch)
+		err = wire.Errorf(wire.CodeNoMatch, noMatch)
 	}
 	return request, err
 }

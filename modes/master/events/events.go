@@ -26,8 +26,8 @@ const maxBacklog = 32 << 20
 // Trimmed stands in an event for a return that is larger than wire.MaxEvent, as in Salt.
 const Trimmed = "VALUE_TRIMMED"
 
-// ErrTooSlow ends a listener that did not keep up.
-var ErrTooSlow = fmt.Errorf("cut off from the event bus: more than %d MiB of events were waiting to be read", maxBacklog>>20)
+// errTooSlow ends a listener that did not keep up.
+var errTooSlow = fmt.Errorf("cut off from the event bus: more than %d MiB of events were waiting to be read", maxBacklog>>20)
 
 // Bus is safe for concurrent use.
 type Bus struct {
@@ -155,7 +155,7 @@ func (l *Listener) Next(ctx context.Context) ([]wire.Event, error) {
 		l.queue, l.backlog = nil, 0
 		l.bus.mu.Unlock()
 		if cutOff {
-			return nil, ErrTooSlow
+			return nil, errTooSlow
 		}
 		if len(queue) > 0 {
 			return queue, nil

@@ -20,7 +20,7 @@ import (
 
 // Embedded is the store of a master that stands alone.
 type Embedded struct {
-	*KeyFolders
+	*keyFolders
 	db        *bbolt.DB
 	name      string
 	largeDir  string
@@ -44,11 +44,11 @@ const metaBucket = "meta"
 
 // OpenEmbedded opens or creates the store under cacheDir, with the keys in keyDir.
 func OpenEmbedded(cacheDir, keyDir string, log *slog.Logger) (*Embedded, error) {
-	keys, err := OpenKeyFolders(keyDir)
+	keys, err := openKeyFolders(keyDir)
 	if err != nil {
 		return nil, err
 	}
-	e := &Embedded{KeyFolders: keys, largeDir: filepath.Join(cacheDir, "returns"), log: log}
+	e := &Embedded{keyFolders: keys, largeDir: filepath.Join(cacheDir, "returns"), log: log}
 	if err := store.OwnDir(e.largeDir, 0o700); err != nil {
 		return nil, err
 	}
@@ -74,12 +74,12 @@ func (e *Embedded) prepare(cacheDir string) error {
 		}
 		return nil
 	})
-	if format == strconv.Itoa(FormatVersion) {
+	if format == strconv.Itoa(formatVersion) {
 		return nil
 	}
 	if format != "" {
 		e.db.Close()
-		return fmt.Errorf("it has format %s, from a later release, and this one reads format %d", format, FormatVersion)
+		return fmt.Errorf("it has format %s, from a later release, and this one reads format %d", format, formatVersion)
 	}
 	e.name = rand.Text()
 	err := e.db.Update(func(tx *bbolt.Tx) error {
@@ -95,7 +95,7 @@ func (e *Embedded) prepare(cacheDir string) error {
 		if err := bucket(tx, metaBucket).Put([]byte("name"), []byte(e.name)); err != nil {
 			return err
 		}
-		return bucket(tx, metaBucket).Put([]byte("format"), []byte(strconv.Itoa(FormatVersion)))
+		return bucket(tx, metaBucket).Put([]byte("format"), []byte(strconv.Itoa(formatVersion)))
 	})
 	if err != nil {
 		return err

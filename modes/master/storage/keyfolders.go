@@ -16,9 +16,9 @@ import (
 	"salt/transport/wire"
 )
 
-// KeyFolders keeps each key as a file named for its minion, in Salt's four folders.
+// keyFolders keeps each key as a file named for its minion, in Salt's four folders.
 // A file that the administrator adds or removes counts at once.
-type KeyFolders struct {
+type keyFolders struct {
 	dir   string
 	seed  maphash.Seed
 	locks [64]sync.Mutex
@@ -48,19 +48,19 @@ func FolderOf(standing wire.Standing) string {
 	return "minions_" + string(standing)
 }
 
-// OpenKeyFolders checks the folders under dir, creating those that are missing.
-func OpenKeyFolders(dir string) (*KeyFolders, error) {
+// openKeyFolders checks the folders under dir, creating those that are missing.
+func openKeyFolders(dir string) (*keyFolders, error) {
 	err := store.OwnDir(dir, 0o700)
 	for _, standing := range Standings() {
 		if err == nil {
 			err = store.OwnDir(filepath.Join(dir, FolderOf(standing)), 0o755)
 		}
 	}
-	return &KeyFolders{dir: dir, seed: maphash.MakeSeed(), listings: map[wire.Standing]listing{}}, err
+	return &keyFolders{dir: dir, seed: maphash.MakeSeed(), listings: map[wire.Standing]listing{}}, err
 }
 
 // KeyIDs implements Keys.
-func (k *KeyFolders) KeyIDs(_ context.Context, standing wire.Standing) ([]wire.MinionID, error) {
+func (k *keyFolders) KeyIDs(_ context.Context, standing wire.Standing) ([]wire.MinionID, error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	dir := filepath.Join(k.dir, FolderOf(standing))
@@ -86,14 +86,14 @@ func (k *KeyFolders) KeyIDs(_ context.Context, standing wire.Standing) ([]wire.M
 	return ids, err
 }
 
-func (k *KeyFolders) path(standing wire.Standing, id wire.MinionID) string {
+func (k *keyFolders) path(standing wire.Standing, id wire.MinionID) string {
 	return filepath.Join(k.dir, FolderOf(standing), string(id))
 }
 
 // unreadable stands for a key file that holds no key of ours. It matches no minion, yet can be listed and deleted.
 func unreadable() pki.PublicKey { return pki.PublicKey([]byte("this key file cannot be read ...")) }
 
-func (k *KeyFolders) read(id wire.MinionID) (record KeyRecord, _ error) {
+func (k *keyFolders) read(id wire.MinionID) (record KeyRecord, _ error) {
 	// Should an id be in two folders, the later one here wins.
 	for _, standing := range []wire.Standing{wire.Denied, wire.Pending, wire.Accepted, wire.Rejected} {
 		text, err := os.ReadFile(k.path(standing, id))
@@ -117,7 +117,7 @@ func (k *KeyFolders) read(id wire.MinionID) (record KeyRecord, _ error) {
 }
 
 // UpdateKey implements Keys.
-func (k *KeyFolders) UpdateKey(_ context.Context, id wire.MinionID, change func(*KeyRecord)) error {
+func (k *keyFolders) UpdateKey(_ context.Context, id wire.MinionID, change func(*KeyRecord)) error {
 	if err := id.Validate(); err != nil {
 		return err
 	}
@@ -143,7 +143,7 @@ func (k *KeyFolders) UpdateKey(_ context.Context, id wire.MinionID, change func(
 }
 
 // place leaves key under standing, and nothing under the others of folders.
-func (k *KeyFolders) place(id wire.MinionID, standing wire.Standing, key pki.PublicKey, folders ...wire.Standing) error {
+func (k *keyFolders) place(id wire.MinionID, standing wire.Standing, key pki.PublicKey, folders ...wire.Standing) error {
 	keep := standing != "" && key != pki.PublicKey{}
 	if keep {
 		if err := store.WriteFile(k.path(standing, id), []byte(key.PEM()), 0o644); err != nil {

@@ -16,8 +16,8 @@ import (
 	"salt/transport/wire"
 )
 
-// FormatVersion is the layout of stored data. A store with a higher one is refused. 1 is the first.
-const FormatVersion = 1
+// formatVersion is the layout of stored data. A store with a higher one is refused. 1 is the first.
+const formatVersion = 1
 
 // ErrDamaged reports a job whose records cannot be read.
 var ErrDamaged = errors.New("damaged in the master's store")

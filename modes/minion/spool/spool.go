@@ -28,8 +28,8 @@ const (
 	blockSize = 4096
 )
 
-// ErrFull reports a return that the limit has no room for.
-var ErrFull = errors.New("the return spool is full; bring the master back, or raise return_spool_bytes")
+// errFull reports a return that the limit has no room for.
+var errFull = errors.New("the return spool is full; bring the master back, or raise return_spool_bytes")
 
 // Key names a job. Master is empty for a job of the minion's own, which any master may record.
 type Key struct {
@@ -146,7 +146,7 @@ func (s *Spool) Keep(key Key, ret wire.Return) error {
 	if err != nil {
 		return err
 	}
-	if err = ErrFull; s.account(key, len(encoded)) <= s.limit {
+	if err = errFull; s.account(key, len(encoded)) <= s.limit {
 		err = store.WriteFile(s.path(key, returnSuffix), append([]byte{formatVersion}, encoded...), 0o600)
 	}
 	if err != nil {
