@@ -76,7 +76,7 @@ func Run(ctx context.Context, out io.Writer, keep bool) (err error) {
 		return err
 	}
 	fmt.Fprintf(out, "\nThe fleet is still up. In another terminal, try:\n\n"+
-		"  export SALT_SALTFILE= SALT_CONFIG_DIR=%[1]s/master PATH=%[1]s/bin:$PATH\n  salt '*' grains.item os osrelease\n"+
+		"  export SALT_CONFIG_DIR=%[1]s/master SALT_SALTFILE= PATH=%[1]s/bin:$PATH\n  salt '*' grains.item os osrelease\n"+
 		"  salt '*' -b 1,50%% state.apply rollout pillar='{release: 3}'\n  salt run jobs.list_jobs\n\n"+
 		"The states are in %[1]s/states. Ctrl-C here stops the fleet and removes the folder.\n", s.dir)
 	if <-fleet.Done(); ctx.Err() != nil {
