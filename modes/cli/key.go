@@ -9,9 +9,11 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/urfave/cli/v2"
 
+	"salt/modes/daemon"
 	"salt/modes/invoke"
 	"salt/modes/master"
 	"salt/modes/master/storage"
@@ -116,13 +118,8 @@ func (c *saltKey) wheel(ctx context.Context, name string, match value.Value, kwa
 	if err != nil {
 		return nil, err
 	}
-	last, err := c.master.Run(ctx, wire.MasterCall{Call: call, Wheel: true}, nil)
-	if errors.Is(err, link.ErrNotListening) && c.master.Requester.Credentials == nil {
-		if c.offline == nil {
-			if c.offline, err = master.OpenOffline(ctx, c.settings); err != nil {
-				return nil, err
-			}
-		}
+	last, err := c.reach(ctx, wire.MasterCall{Call: call, Wheel: true})
+	if c.offline != nil {
 		return c.offline.Wheel(ctx, operator(), call)
 	}
 	if err != nil {
@@ -132,6 +129,23 @@ func (c *saltKey) wheel(ctx context.Context, name string, match value.Value, kwa
 		return nil, errors.New(strings.TrimPrefix(value.Str(last.Return.Value.Value()), "ERROR: "))
 	}
 	return last.Return.Value.Dict(), nil
+}
+
+// claimPatience is how long a master may hold its folders without answering, as it does while it starts or stops.
+const claimPatience = 30 * time.Second
+
+// reach has the master run the call, or else opens its folders.
+func (c *saltKey) reach(ctx context.Context, call wire.MasterCall) (last wire.MasterUpdate, err error) {
+	began, pause := time.Now(), link.Backoff{First: 20 * time.Millisecond, Cap: 500 * time.Millisecond}
+	for c.offline == nil {
+		if last, err = c.master.Run(ctx, call, nil); !errors.Is(err, link.ErrNotListening) || c.master.Requester.Credentials != nil {
+			break
+		}
+		if c.offline, err = master.OpenOffline(ctx, c.settings); !errors.Is(err, daemon.ErrRunning) || time.Since(began) > claimPatience || !pause.Wait(ctx) {
+			break
+		}
+	}
+	return last, err
 }
 
 func (c *saltKey) say(format string, args ...any) {

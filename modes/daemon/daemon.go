@@ -106,6 +106,9 @@ func giveFolder(dir string, user account.User) error {
 	return err
 }
 
+// ErrRunning reports folders that another process has claimed.
+var ErrRunning = errors.New("is already running")
+
 // Claim checks the daemon's folders and locks them against a second daemon, until release.
 func Claim(settings *config.Common, name string) (release func(), err error) {
 	if err := errors.Join(store.OwnDir(settings.CacheDir, 0o755), store.OwnDir(settings.SockDir, 0o755)); err != nil {
@@ -115,7 +118,7 @@ func Claim(settings *config.Common, name string) (release func(), err error) {
 	lock, err := store.TryLock(path)
 	if errors.Is(err, store.ErrLocked) {
 		pid, _ := os.ReadFile(path)
-		return nil, fmt.Errorf("a %s is already running on %s (process %s); stop it, or give this one its own root_dir", name, settings.CacheDir, pid)
+		return nil, fmt.Errorf("a %s %w on %s (process %s); stop it, or give this one its own root_dir", name, ErrRunning, settings.CacheDir, pid)
 	}
 	if err != nil {
 		return nil, err
