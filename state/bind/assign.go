@@ -41,6 +41,10 @@ func (t *TextOrFalse) Bind(v value.Value) error {
 // Convert stores v in what target points to, by the rules for a field.
 func Convert(target any, v value.Value) error { return assign(reflect.ValueOf(target).Elem(), v) }
 
+func isScalar(t reflect.Type) bool {
+	return t == reflect.TypeFor[string]() || t == reflect.TypeFor[bool]() || t == reflect.TypeFor[int]()
+}
+
 func takesNone(field reflect.Value) bool {
 	_, binds := field.Addr().Interface().(Binder)
 	return binds || field.Kind() == reflect.Interface || field.Kind() == reflect.Bool

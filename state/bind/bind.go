@@ -44,6 +44,7 @@ type Param struct {
 	Unsupported bool
 
 	index    []int
+	scalar   bool // a plain string, bool or int
 	fallback value.Value
 }
 
@@ -53,6 +54,7 @@ type Signature struct {
 
 	byName      map[string]int
 	positional  []int
+	implicit    []int // those that have an effect even if they are not given
 	rest, extra *Param
 }
 
@@ -82,6 +84,9 @@ func NewSignature(params []Param) *Signature {
 			if p.Keyword = p.Keyword || s.rest != nil; !p.Keyword {
 				s.positional = append(s.positional, i)
 			}
+			if p.Required || p.Default != "" {
+				s.implicit = append(s.implicit, i)
+			}
 			for _, name := range append([]string{p.Name}, p.Aliases...) {
 				s.byName[name] = i
 			}
@@ -103,7 +108,7 @@ func declared(t reflect.Type, path []int) []Param {
 		}
 		options := strings.Split(tag, ",")
 		p := Param{
-			Name: options[0], Doc: field.Tag.Get("doc"), index: index,
+			Name: options[0], Doc: field.Tag.Get("doc"), index: index, scalar: isScalar(field.Type),
 			Required:    slices.Contains(options[1:], "required"),
 			Keyword:     slices.Contains(options[1:], "keyword"),
 			Unsupported: slices.Contains(options[1:], "unsupported"),
@@ -173,7 +178,8 @@ type slot struct {
 
 func fill(target reflect.Value, args []value.Value, kwargs *value.Dict, strict bool) error {
 	s := Of(target.Type())
-	slots := make([]slot, len(s.Params))
+	var room [96]slot // on the stack, since a large run binds little else
+	slots := slices.Grow(room[:0], len(s.Params))[:len(s.Params)]
 	taken := min(len(args), len(s.positional))
 	for i, arg := range args[:taken] {
 		slots[s.positional[i]] = slot{arg, true}
@@ -192,11 +198,15 @@ func fill(target reflect.Value, args []value.Value, kwargs *value.Dict, strict b
 	if s.extra != nil {
 		target.FieldByIndex(s.extra.index).Set(reflect.ValueOf(extra))
 	}
-	for i := range s.Params {
-		if p := &s.Params[i]; p != s.rest && p != s.extra {
-			if err := p.set(target, slots[i]); err != nil {
-				return err
-			}
+	implicit := s.implicit
+	for i, argument := range slots {
+		if len(implicit) > 0 && implicit[0] == i {
+			implicit = implicit[1:]
+		} else if !argument.given {
+			continue
+		}
+		if err := s.Params[i].set(target, argument); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -237,8 +247,6 @@ func (p *Param) set(target reflect.Value, argument slot) error {
 		return &Error{Message: fmt.Sprintf("missing 1 required positional argument: '%s'", p.Name), Missing: p.Name}
 	case p.Unsupported && value.Truthy(argument.value) && !value.Equal(argument.value, p.fallback):
 		return &Error{Message: fmt.Sprintf("'%s' is not supported; remove it", p.Name)}
-	case !argument.given && p.Default == "":
-		return nil
 	}
 	field := target.FieldByIndex(p.index)
 	if !argument.given || argument.value == nil && !takesNone(field) {
@@ -246,7 +254,11 @@ func (p *Param) set(target reflect.Value, argument slot) error {
 			return nil
 		}
 	}
-	if err := assign(field, argument.value); err != nil {
+	store := assign
+	if _, undefined := argument.value.(error); p.scalar && !undefined {
+		store = assignScalar
+	}
+	if err := store(field, argument.value); err != nil {
 		return &Error{Message: fmt.Sprintf("'%s' %v", p.Name, err)}
 	}
 	return nil

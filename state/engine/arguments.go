@@ -40,9 +40,9 @@ func Verify(registry *function.Registry, c *sls.Chunk) (*function.State, []strin
 		return nil, []string{notFound(name, c) + hint(name, registry.StateNames())}
 	}
 	var faults []string
-	for _, p := range state.Signature().Params {
-		given := func(key string) bool { _, ok := c.Lookup(key); return ok }
-		if p.Required && !given(p.Name) && !slices.ContainsFunc(p.Aliases, given) {
+	given := func(key string) bool { _, ok := c.Lookup(key); return ok }
+	for i, params := 0, state.Signature().Params; i < len(params); i++ {
+		if p := &params[i]; p.Required && !given(p.Name) && !slices.ContainsFunc(p.Aliases, given) {
 			faults = append(faults, fmt.Sprintf("Missing parameter %s for state %s", p.Name, name))
 		}
 	}
@@ -111,15 +111,10 @@ func (s Stray) Describe(function string) string {
 // are copies, since "names" and YAML aliases share them and templates change them.
 func Arguments(state *function.State, c *sls.Chunk) *value.Dict {
 	signature, arguments := state.Signature(), value.SizedDict(len(c.Arguments))
-	for _, a := range c.Arguments {
-		if !signature.Declares(a.Key) && isGlobal(a.Key) {
-			continue
+	for i := range c.Arguments {
+		if a := &c.Arguments[i]; signature.Declares(a.Key) || !isGlobal(a.Key) {
+			arguments.Set(a.Key, value.Clone(a.Value))
 		}
-		switch a.Value.(type) {
-		case *value.List, *value.Dict:
-			a.Value = value.Clone(a.Value)
-		}
-		arguments.Set(a.Key, a.Value)
 	}
 	return arguments
 }

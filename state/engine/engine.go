@@ -193,7 +193,7 @@ func (p *pass) task(i int, d decision) *task {
 	}
 	t.env.Registry = p.env.Registry
 	t.env.Step = &function.Step{
-		ID: step.ID, SLS: step.SLS, Position: declaredAt{step.Chunk}, Low: step.Low(), Run: p.allLows,
+		ID: step.ID, SLS: step.SLS, Position: declaredAt{step.Chunk}, Low: step.Low, Run: p.allLows,
 		Requires: func() []*value.Dict {
 			return p.lows(step, func(r sls.Requisite) bool { return r.Kind == sls.Require && !r.Implied })
 		},

@@ -79,13 +79,12 @@ func (t *task) prepare() error {
 			t.env.Log.Warn(strings.TrimPrefix(stray.Position().String()+": ", ": ") + stray.Describe(t.FullName()))
 		}
 	}
-	low := t.env.Step.Low
 	t.env.Test = t.env.Test || t.Probe
 	t.env.Saltenv = cmp.Or(t.Saltenv, t.env.SaltenvOr(""))
 	if !t.run.settings.LockSaltenv {
-		t.env.Saltenv = cmp.Or(low.Text("saltenv"), t.env.Saltenv)
+		t.env.Saltenv = cmp.Or(t.Text("saltenv"), t.env.Saltenv)
 	}
-	t.env.Proc.User = cmp.Or(low.Text("runas"), t.env.Proc.User)
+	t.env.Proc.User = cmp.Or(t.Text("runas"), t.env.Proc.User)
 	mask, err := umask(t.Chunk)
 	t.env.Proc.Umask = cmp.Or(mask, t.env.Proc.Umask)
 	return err

@@ -172,7 +172,7 @@ func (s *set) planner(signature *bind.Signature, found definition) function.Plan
 	return func(ctx context.Context, env *function.Env, arguments *value.Dict) (function.Plan, error) {
 		kwargs := value.NewDict()
 		if env.Step != nil {
-			kwargs = env.Step.Low.Copy()
+			kwargs = env.Step.Low()
 		}
 		if kwargs.Update(arguments); found.function == "mod_watch" && !kwargs.Has("sfun") {
 			kwargs.Set("sfun", kwargs.Get("fun"))

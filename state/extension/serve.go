@@ -31,7 +31,7 @@ func (x exchange) serve(question *value.Dict) (value.Value, error) {
 		if env.Step == nil {
 			return value.NewDict(), nil
 		}
-		return env.Step.Low.Copy(), nil
+		return env.Step.Low(), nil
 	case "functions":
 		return value.Strings(x.functions().FunctionNames()), nil
 	case "states":
@@ -111,7 +111,7 @@ func (x exchange) applyState(env *function.Env, name string, args []value.Value,
 	}
 	if env.Step == nil {
 		none := func() []*value.Dict { return nil }
-		env.Step = &function.Step{ID: arguments.Text("name"), Low: arguments, Requires: none, Run: none}
+		env.Step = &function.Step{ID: arguments.Text("name"), Low: arguments.Copy, Requires: none, Run: none}
 	}
 	plan, err := state.Plan(x.ctx, env, arguments)
 	outcome := plan.Outcome

@@ -27,8 +27,8 @@ func encodeMessage(message *value.Dict) ([]byte, error) {
 	if t.err != nil {
 		return nil, t.err
 	}
-	line, err := value.AppendJSON(nil, tagged, value.JSONStyle{ASCII: true})
-	return append(line, '\n'), err
+	line, err := value.JSON(tagged, value.JSONStyle{ASCII: true})
+	return append([]byte(line), '\n'), err
 }
 
 type tagger struct {

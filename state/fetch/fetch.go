@@ -98,12 +98,15 @@ func (v Variables) Check() error {
 
 // Over returns the variables laid over base, in a copy that a template may change.
 func (v Variables) Over(base *value.Dict) *value.Dict {
-	merged := base.Copy()
-	for _, layer := range []value.Value{v.Defaults, v.Context} {
-		d, _ := layer.(*value.Dict)
-		merged.Update(d)
+	defaults, _ := v.Defaults.(*value.Dict)
+	overrides, _ := v.Context.(*value.Dict)
+	merged := value.SizedDict(base.Len() + defaults.Len() + overrides.Len())
+	for _, layer := range [...]*value.Dict{base, defaults, overrides} {
+		for key, item := range layer.All() {
+			merged.Set(key, value.Clone(item))
+		}
 	}
-	return merged.Clone()
+	return merged
 }
 
 // Rendered fetches a template and renders it. A binary file comes back as it is.

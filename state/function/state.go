@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"reflect"
+	"sync"
 
 	"salt/state/bind"
 	"salt/state/value"
@@ -95,12 +96,19 @@ func DefineWatcher[A any](name, doc string, plan, watch func(context.Context, *E
 }
 
 func planner[A any](plan func(context.Context, *Env, A) (Plan, error)) Planner {
+	var spare sync.Pool // of empty *A: binding needs one on the heap, and some are large
 	return func(ctx context.Context, env *Env, arguments *value.Dict) (Plan, error) {
-		var bound A
-		if err := bind.Settings(&bound, arguments); err != nil {
+		bound, ok := spare.Get().(*A)
+		if !ok {
+			bound = new(A)
+		}
+		if err := bind.Settings(bound, arguments); err != nil {
 			return Plan{}, err
 		}
-		return plan(ctx, env, bound)
+		var given A
+		given, *bound = *bound, given
+		spare.Put(bound)
+		return plan(ctx, env, given)
 	}
 }
 
@@ -110,8 +118,8 @@ type Step struct {
 	SLS string
 	// Position prints as the file:line that declared the state. It is worked out only then.
 	Position fmt.Stringer
-	// Low is the state's whole low chunk, global arguments included.
-	Low *value.Dict
+	// Low returns the state's whole low chunk, global arguments included, in a new dict that shares their values.
+	Low func() *value.Dict
 	// Requires returns the low chunks that the state's require requisites name.
 	Requires func() []*value.Dict
 	// Triggers holds, while Watch is planned, the low chunks of the watched states that changed.

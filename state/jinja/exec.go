@@ -60,7 +60,7 @@ func (r *render) exec(s *scope, statement syntax.Stmt) {
 			}
 		}
 	case *syntax.For:
-		r.loop(s, n, r.eval(s, n.Items), 0)
+		r.forStatement(s, n)
 	case *syntax.Set:
 		r.assign(s, n.Target, r.eval(s, n.X))
 	case *syntax.Do:

@@ -16,6 +16,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 
 	"salt/state/jinja/syntax"
 	"salt/state/source"
@@ -102,6 +103,9 @@ type Environment struct {
 	TrackLines bool
 }
 
+// scratches are where renders start to write, which for most is room enough.
+var scratches = sync.Pool{New: func() any { return new([4096]byte) }}
+
 // Render runs a template.
 func (e Environment) Render(ctx context.Context, t *Template, variables Variables) (output *Output, err error) {
 	r := &render{Environment: e, ctx: ctx, place: Place{t, 1}}
@@ -114,7 +118,9 @@ func (e Environment) Render(ctx context.Context, t *Template, variables Variable
 			panic(caught)
 		}
 	}()
-	r.out.text = make([]byte, 0, min(2*len(t.text), 1<<20))
+	scratch := scratches.Get().(*[4096]byte)
+	defer scratches.Put(scratch)
+	r.out.text = scratch[:0]
 	r.runTemplate(t, newInstance(variables, nil))
 	return r.out.finish(), nil
 }

@@ -1,6 +1,7 @@
 package jinja
 
 import (
+	"slices"
 	"strings"
 	"sync"
 )
@@ -58,6 +59,14 @@ type buffer struct {
 
 func (b *buffer) finish() *Output { return &Output{Text: string(b.text), marks: b.marks} }
 
+// withRoom doubles a full slice. Append would add a quarter, and so leave four times the result as garbage.
+func withRoom[T any](s []T, n int) []T {
+	if cap(s)-len(s) >= n {
+		return s
+	}
+	return slices.Grow(s, max(n, len(s)))
+}
+
 func (r *render) write(text string, literal bool) {
 	if text == "" {
 		return
@@ -65,7 +74,7 @@ func (r *render) write(text string, literal bool) {
 	offset := len(r.out.text)
 	checkText(offset+len(text), 1)
 	r.charge(len(text) + bytesPerItem)
-	r.out.text = append(r.out.text, text...)
+	r.out.text = append(withRoom(r.out.text, len(text)), text...)
 	switch {
 	case !r.TrackLines:
 	case !literal && r.captured != nil && r.captured.Text == text && len(r.captured.marks) > 0:
@@ -76,7 +85,7 @@ func (r *render) write(text string, literal bool) {
 			r.out.marks = append(r.out.marks, m)
 		}
 	default:
-		r.out.marks = append(r.out.marks, mark{r.place, int32(offset), literal})
+		r.out.marks = append(withRoom(r.out.marks, 1), mark{r.place, int32(offset), literal})
 	}
 }
 

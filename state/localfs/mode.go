@@ -70,7 +70,7 @@ func (m Mode) Searchable() Mode {
 	return m
 }
 
-func (m Mode) String() string { return fmt.Sprintf("%04o", m.bits) }
+func (m Mode) String() string { return strconv.FormatUint(uint64(m.bits)|0o10000, 8)[1:] }
 
 // Value implements value.Valuer.
 func (m Mode) Value() value.Value {

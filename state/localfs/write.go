@@ -230,7 +230,11 @@ func Holds(path, text string) (bool, error) {
 		return false, &fs.PathError{Op: "open", Path: path, Err: err}
 	}
 	defer syscall.Close(fd) //nolint:errcheck // it was only read
-	buffer := make([]byte, min(len(text), 64<<10))
+	var small [1024]byte
+	buffer := small[:]
+	if len(text) > len(small) {
+		buffer = make([]byte, min(len(text), 64<<10))
+	}
 	for text != "" {
 		n, err := syscall.Read(fd, buffer[:min(len(buffer), len(text))])
 		if errors.Is(err, syscall.EINTR) {

@@ -58,6 +58,14 @@ func (c *Chunk) Get(key string) value.Value {
 	return v
 }
 
+// Text returns an argument as Python would print it, or "" if it is None or absent.
+func (c *Chunk) Text(key string) string {
+	if v := c.Get(key); v != nil {
+		return value.Str(v)
+	}
+	return ""
+}
+
 // Low is the chunk as Salt's low data. It shares the arguments' values.
 func (c *Chunk) Low() *value.Dict {
 	low := value.SizedDict(len(c.Arguments) + 6)
@@ -75,28 +83,29 @@ func (c *Chunk) Low() *value.Dict {
 	return low
 }
 
-// appendChunks expands a declaration.
+// appendChunks expands a declaration, whose arguments it takes over.
 func (d *declaration) appendChunks(chunks []*Chunk, faults *Faults) []*Chunk {
 	b := d.block
 	shared := &Chunk{
 		Module: d.module, Function: d.function, ID: b.id, Name: b.id, SLS: b.sls, Saltenv: b.saltenv,
 		includedFrom: b.includedFrom, at: d.at,
-		Arguments: append(make([]Argument, 0, len(d.arguments)+1), Argument{Key: "name", Value: b.id, at: b.at}),
 	}
 	var names Argument
+	name, others := Argument{Key: "name", Value: b.id, at: b.at}, d.arguments[:0]
 	for _, a := range d.arguments {
 		switch a.Key {
 		case "names":
 			names = a
 		case "name":
-			if name, ok := a.Value.(string); ok {
-				shared.Name, shared.Arguments[0] = name, a
+			if text, ok := a.Value.(string); ok {
+				shared.Name, name = text, a
 			}
 		case "state", "fun":
 		default:
-			shared.Arguments = append(shared.Arguments, a)
+			others = append(others, a)
 		}
 	}
+	shared.Arguments, d.arguments = slices.Insert(others, 0, name), nil
 	if !value.Truthy(names.Value) {
 		return append(chunks, shared)
 	}

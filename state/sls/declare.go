@@ -21,7 +21,9 @@ type declaration struct {
 	block            *block
 	module, function string
 	arguments        []Argument
-	written          []value.Value // the items as show_sls shows them
+	written          []value.Value // the items of its list
+	implied          []value.Value // what show_sls adds to them: the function of a "module.function" key
+	numbered         int           // the order that state_auto_order gave it, or 0
 	at               place
 }
 
@@ -111,22 +113,21 @@ func (b *block) declare(name string, list value.Value, at place, faults *Faults)
 		faults.add(at, "ID '%s' in SLS '%s' contains multiple state declarations of the same type", b.id, b.sls)
 		return
 	}
-	d := &declaration{block: b, module: module, at: at, arguments: make([]Argument, 0, len(items)+1)}
-	d.written = append(make([]value.Value, 0, len(items)+2), items...)
-	if dotted {
-		d.written = append(d.written, function)
-	}
+	d := &declaration{block: b, module: module, at: at, written: items, arguments: make([]Argument, 0, len(items)+1)}
 	b.declarations = append(b.declarations, d)
-	var functions []string
-	for i, item := range d.written {
+	functions := make([]string, 0, 1)
+	for i, item := range items {
 		switch item := item.(type) {
 		case string:
-			if functions = append(functions, item); strings.Contains(strings.TrimSpace(item), " ") && i < len(items) {
+			if functions = append(functions, item); strings.Contains(strings.TrimSpace(item), " ") {
 				faults.add(at.within(list, i), `The function "%s" in state "%s" in SLS "%s" has whitespace, a function with whitespace is not supported, perhaps this is an argument that is missing a ":"`, item, b.id, b.sls)
 			}
 		case *value.Dict:
 			d.arguments = d.parseArguments(d.arguments, item, at, faults)
 		}
+	}
+	if dotted {
+		functions, d.implied = append(functions, function), []value.Value{function}
 	}
 	if len(functions) > 1 {
 		faults.add(at, "Too many functions declared in state '%s' in SLS '%s'. Please choose one of the following: %s", b.id, b.sls, strings.Join(functions, ", "))
@@ -164,7 +165,11 @@ func (d *declaration) parseArguments(arguments []Argument, item *value.Dict, at 
 func (b *block) value() *value.Dict {
 	body := value.NewDict()
 	for _, d := range b.declarations {
-		body.Set(d.module, value.NewList(d.written...))
+		items := value.NewList(slices.Concat(d.written, d.implied)...)
+		if d.numbered != 0 {
+			items.Append(value.NewDict("order", d.numbered))
+		}
+		body.Set(d.module, items)
 	}
 	body.Set("__sls__", b.sls)
 	body.Set("__env__", b.saltenv)

@@ -130,9 +130,8 @@ func (g *Gatherer) take(file *File, includedFrom []string) {
 	for _, b := range blocks {
 		for _, d := range b.declarations {
 			if find(d.arguments, "order") == nil {
-				order := firstOrder + g.numbered
-				d.arguments = append(d.arguments, Argument{Key: "order", Value: order, at: d.at})
-				d.written = append(d.written, value.NewDict("order", order))
+				d.numbered = firstOrder + g.numbered
+				d.arguments = append(d.arguments, Argument{Key: "order", Value: d.numbered, at: d.at})
 				g.numbered++
 			}
 		}

@@ -24,7 +24,7 @@ const indexFrom = 20
 
 // NewDict returns a dict of alternating keys and values.
 func NewDict(pairs ...Value) *Dict {
-	d := &Dict{entries: make([]entry, 0, len(pairs)/2)}
+	d := SizedDict(len(pairs) / 2)
 	for i := 0; i+1 < len(pairs); i += 2 {
 		d.Set(pairs[i], pairs[i+1])
 	}
@@ -32,7 +32,17 @@ func NewDict(pairs ...Value) *Dict {
 }
 
 // SizedDict returns an empty dict with room for n keys.
-func SizedDict(n int) *Dict { return &Dict{entries: make([]entry, 0, n)} }
+func SizedDict(n int) *Dict {
+	if n == 1 { // as each argument of a state is: one allocation serves
+		single := &struct {
+			Dict
+			room [1]entry
+		}{}
+		single.entries = single.room[:0]
+		return &single.Dict
+	}
+	return &Dict{entries: make([]entry, 0, n)}
+}
 
 // Hashable returns an error wrapping ErrUnhashable unless v may be a dict key.
 func Hashable(v Value) error { return hashable(v, 0) }
@@ -151,7 +161,7 @@ func (d *Dict) Set(key, v Value) {
 	if d.index != nil {
 		d.index[hashKey(key)] = len(d.entries) - 1
 	} else if len(d.entries) >= indexFrom {
-		d.index = make(map[any]int, 2*indexFrom)
+		d.index = make(map[any]int, cap(d.entries))
 		d.reindex(0)
 	}
 }

@@ -27,12 +27,6 @@ type JSONStyle struct {
 
 // JSON encodes v as Python's json.dumps does.
 func JSON(v Value, style JSONStyle) (string, error) {
-	out, err := AppendJSON(nil, v, style)
-	return string(out), err
-}
-
-// AppendJSON is JSON onto the end of out.
-func AppendJSON(out []byte, v Value, style JSONStyle) ([]byte, error) {
 	if style.ItemSeparator == "" {
 		style.ItemSeparator = ", "
 		if style.Multiline {
@@ -42,14 +36,14 @@ func AppendJSON(out []byte, v Value, style JSONStyle) ([]byte, error) {
 	if style.KeySeparator == "" {
 		style.KeySeparator = ": "
 	}
-	e := jsonEncoder{JSONStyle: style, out: out}
+	e := jsonEncoder{JSONStyle: style}
 	err := e.encode(v, 0)
-	return e.out, err
+	return e.out.String(), err
 }
 
 type jsonEncoder struct {
 	JSONStyle
-	out []byte
+	out strings.Builder
 }
 
 func (e *jsonEncoder) encode(v Value, depth int) error {
@@ -65,7 +59,7 @@ func (e *jsonEncoder) encode(v Value, depth int) error {
 		return e.dict(v, depth)
 	default:
 		text, err := jsonScalar(v)
-		e.out = append(e.out, text...)
+		e.out.WriteString(text)
 		return err
 	}
 	return nil
@@ -86,7 +80,7 @@ func (e *jsonEncoder) dict(d *Dict, depth int) error {
 			return fmt.Errorf("keys must be str, int, float, bool or None, not %s", TypeName(key))
 		}
 		e.quote(text)
-		e.out = append(e.out, e.KeySeparator...)
+		e.out.WriteString(e.KeySeparator)
 		return e.encode(v, depth+1)
 	})
 }
@@ -97,7 +91,9 @@ func jsonScalar(v Value) (string, error) {
 		return "null", nil
 	case bool:
 		return strconv.FormatBool(v), nil
-	case string, int, *big.Int:
+	case string:
+		return v, nil
+	case int, *big.Int:
 		return Str(v), nil
 	case Bytes:
 		return string(v), nil
@@ -114,13 +110,14 @@ func (e *jsonEncoder) container(brackets string, n, depth int, item func(int) er
 	if depth > MaxDepth {
 		return ErrTooDeep
 	}
-	if len(e.out) > MaxText {
+	if e.out.Len() > MaxText {
 		return ErrTooLarge
 	}
-	e.out = append(e.out, brackets[0])
+	e.out.Grow(min(e.out.Len(), 4096)) // Grow doubles the room, where a write would add only a quarter
+	e.out.WriteByte(brackets[0])
 	for i := range n {
 		if i > 0 {
-			e.out = append(e.out, e.ItemSeparator...)
+			e.out.WriteString(e.ItemSeparator)
 		}
 		e.newline(depth + 1)
 		if err := item(i); err != nil {
@@ -130,35 +127,47 @@ func (e *jsonEncoder) container(brackets string, n, depth int, item func(int) er
 	if n > 0 {
 		e.newline(depth)
 	}
-	e.out = append(e.out, brackets[1])
+	e.out.WriteByte(brackets[1])
 	return nil
 }
 
 func (e *jsonEncoder) newline(depth int) {
 	if e.Multiline {
-		e.out = append(e.out, '\n')
+		e.out.WriteByte('\n')
 		for range depth {
-			e.out = append(e.out, e.Indent...)
+			e.out.WriteString(e.Indent)
 		}
 	}
 }
 
 func (e *jsonEncoder) quote(text string) {
-	e.out = append(e.out, '"')
-	for _, r := range text {
-		if r >= ' ' && r < 0x7f && r != '"' && r != '\\' {
-			e.out = append(e.out, byte(r))
-		} else if i := strings.IndexRune("\"\\\n\r\t\b\f", r); i >= 0 {
-			e.out = append(e.out, '\\', `"\nrtbf`[i])
-		} else if r >= ' ' && !e.ASCII {
-			e.out = utf8.AppendRune(e.out, r)
-		} else {
-			for _, unit := range utf16.AppendRune(nil, r) {
-				e.out = fmt.Appendf(e.out, `\u%04x`, unit)
-			}
+	e.out.WriteByte('"')
+	for text != "" {
+		plain := 0
+		for plain < len(text) && text[plain] >= ' ' && text[plain] < 0x7f && text[plain] != '"' && text[plain] != '\\' {
+			plain++
+		}
+		if e.out.WriteString(text[:plain]); plain == len(text) {
+			break
+		}
+		r, size := utf8.DecodeRuneInString(text[plain:])
+		e.escape(r)
+		text = text[plain+size:]
+	}
+	e.out.WriteByte('"')
+}
+
+func (e *jsonEncoder) escape(r rune) {
+	if i := strings.IndexRune("\"\\\n\r\t\b\f", r); i >= 0 {
+		e.out.WriteByte('\\')
+		e.out.WriteByte(`"\nrtbf`[i])
+	} else if r >= ' ' && !e.ASCII {
+		e.out.WriteRune(r)
+	} else {
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&e.out, `\u%04x`, unit)
 		}
 	}
-	e.out = append(e.out, '"')
 }
 
 // JSONError is a fault in JSON text.

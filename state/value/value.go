@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"math/big"
+	"slices"
 )
 
 // Value is any of the types that the package comment lists.
@@ -130,7 +131,26 @@ func Integer(n *big.Int) Value {
 }
 
 // Clone returns a deep copy of v. Like Python's deepcopy, it keeps shared parts shared.
-func Clone(v Value) Value { return cloner{}.clone(v, 0) }
+func Clone(v Value) Value {
+	if d, ok := v.(*Dict); ok && d.isFlat() {
+		return d.Copy()
+	} else if !isContainer(v) {
+		return v
+	}
+	return cloner{}.clone(v, 0)
+}
+
+func isContainer(v Value) bool {
+	switch v.(type) {
+	case *List, Tuple, *Dict:
+		return true
+	}
+	return false
+}
+
+func (d *Dict) isFlat() bool {
+	return d == nil || !slices.ContainsFunc(d.entries, func(e entry) bool { return isContainer(e.value) })
+}
 
 type cloner map[Value]Value
 

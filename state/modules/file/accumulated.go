@@ -60,7 +60,8 @@ func dependentsOf(step *function.Step) []string {
 		return nil
 	}
 	var ids []string
-	for _, requisite := range slices.Concat(value.Listify(step.Low.Get("require_in")), value.Listify(step.Low.Get("watch_in"))) {
+	low := step.Low()
+	for _, requisite := range slices.Concat(value.Listify(low.Get("require_in")), value.Listify(low.Get("watch_in"))) {
 		if typed, ok := requisite.(*value.Dict); ok {
 			for _, id := range typed.All() {
 				ids = append(ids, value.Str(id))
