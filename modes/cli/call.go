@@ -101,7 +101,7 @@ func (c *saltCall) run(ctx context.Context, args []string) error {
 	}
 	daemon.CollectLazily()
 	if len(args) > 0 && strings.HasPrefix(args[0], "state.") {
-		daemon.UseHugePages()
+		daemon.PrepareLargeHeap()
 	}
 	if c.local {
 		c.Overrides.Set("file_client", "local")

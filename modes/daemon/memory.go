@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"os"
+	"runtime"
 	"runtime/debug"
 	"time"
 )
@@ -9,23 +10,40 @@ import (
 const (
 	idleAfter = 1500 * time.Millisecond
 	// slackSize spares an ordinary job any garbage collection; Go would collect at every 4 MiB of a small heap.
-	slackSize = 16 << 20
+	slackSize   = 16 << 20
+	lazyPercent = 400
 )
 
 // CollectLazily trades memory for time, in a process that ends with its one job.
 func CollectLazily() {
-	if os.Getenv("GOGC")+os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetGCPercent(400)
+	if !collectionIsConfigured() {
+		debug.SetGCPercent(lazyPercent)
 		debug.SetMemoryLimit(512 << 20)
 	}
 }
 
 // CollectClosely trades time for memory, in a process whose heap is mostly its connections.
 func CollectClosely() {
-	if os.Getenv("GOGC")+os.Getenv("GOMEMLIMIT") == "" {
+	if !collectionIsConfigured() {
 		debug.SetGCPercent(33)
 	}
 }
+
+// PrepareLargeHeap follows CollectLazily before a state run. Most of what that makes stays in
+// use to its end, so nothing is collected until the heap first reaches about 96 MiB.
+func PrepareLargeHeap() {
+	if collectionIsConfigured() {
+		return
+	}
+	debug.SetGCPercent(-1)
+	go func() {
+		useHugePages()
+		debug.SetGCPercent(100 * 96 / 4) // Go's least goal is this share of 4 MiB
+		runtime.AddCleanup(new([64]byte), func(percent int) { debug.SetGCPercent(percent) }, lazyPercent)
+	}()
+}
+
+func collectionIsConfigured() bool { return os.Getenv("GOGC")+os.Getenv("GOMEMLIMIT") != "" }
 
 // Idler hands memory back to the system once a daemon has been quiet for a moment. A nil Idler does nothing.
 type Idler struct {

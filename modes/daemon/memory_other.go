@@ -4,5 +4,5 @@ package daemon
 
 func releaseProgram() {}
 
-// UseHugePages does nothing: only Linux takes such advice.
-func UseHugePages() {}
+// useHugePages does nothing: only Linux takes such advice.
+func useHugePages() {}

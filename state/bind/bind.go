@@ -24,6 +24,7 @@ package bind
 
 import (
 	"fmt"
+	"iter"
 	"reflect"
 	"slices"
 	"strings"
@@ -141,6 +142,17 @@ func (s *Signature) Names() []string {
 		}
 	}
 	return names
+}
+
+// Required lists the arguments that must be given.
+func (s *Signature) Required() iter.Seq[*Param] {
+	return func(yield func(*Param) bool) {
+		for _, i := range s.implicit {
+			if p := &s.Params[i]; p.Required && !yield(p) {
+				return
+			}
+		}
+	}
 }
 
 // Declares reports whether name is one of the signature's keywords.

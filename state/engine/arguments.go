@@ -34,15 +34,16 @@ func Verify(registry *function.Registry, c *sls.Chunk) (*function.State, []strin
 	}
 	name := c.FullName()
 	state := registry.State(name)
-	if fault := registry.Fault(name); state == nil && fault != "" {
-		return nil, []string{notFound(name, c), "Reason: " + fault}
-	} else if state == nil {
+	if state == nil {
+		if fault := registry.Fault(name); fault != "" {
+			return nil, []string{notFound(name, c), "Reason: " + fault}
+		}
 		return nil, []string{notFound(name, c) + hint(name, registry.StateNames())}
 	}
 	var faults []string
 	given := func(key string) bool { _, ok := c.Lookup(key); return ok }
-	for i, params := 0, state.Signature().Params; i < len(params); i++ {
-		if p := &params[i]; p.Required && !given(p.Name) && !slices.ContainsFunc(p.Aliases, given) {
+	for p := range state.Signature().Required() {
+		if !given(p.Name) && !slices.ContainsFunc(p.Aliases, given) {
 			faults = append(faults, fmt.Sprintf("Missing parameter %s for state %s", p.Name, name))
 		}
 	}

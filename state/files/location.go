@@ -65,6 +65,9 @@ func (l Location) String() string { return RedactURL(l.given) }
 
 // RedactURL hides the credentials of every http or https URL in text.
 func RedactURL(text string) string {
+	if !strings.Contains(text, "@") {
+		return text
+	}
 	var out strings.Builder
 	for {
 		before, after, found := strings.Cut(text, "://")

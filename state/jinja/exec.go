@@ -95,7 +95,11 @@ func (r *render) print(s *scope, n *syntax.Print) {
 	if r.Autoescape && !n.Verbatim {
 		v = escaped(v)
 	}
-	if r.jump == nil {
+	if r.jump != nil {
+		return
+	} else if text, ok := v.(string); ok {
+		r.write(text, false)
+	} else {
 		r.write(Str(v), false)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"pgregory.net/rapid"
 
@@ -120,6 +121,35 @@ func FuzzCompile(f *testing.F) {
 			}
 		}
 	})
+}
+
+func FuzzRender(f *testing.F) {
+	f.Add("{% for k, v in {'a': (1, 2), 3: [none]}.items() %}{{ loop.nextitem | d(k) ~ v[::-1] }}{% if loop.last %}{% break %}{% endif %}{% endfor %}")
+	f.Add("{% macro m(a=1) %}{{ caller(varargs) }}{% endmacro %}{% call(x) m(1, 2) %}{{ '%5s|%#x' % (x, 7) }}{{ '{0:>+8,.2f}'.format(2 ** 70) }}{% endcall %}")
+	f.Add("{% set n = namespace(l=[3, 1]) %}{% do n.l.append(n) %}{% for a in n.l if a recursive %}{{ a is sameas n }}{% endfor %}{{ {(1, 2): n} | pprint }}")
+	f.Add("{% autoescape true %}{% block b %}{% filter upper %}{{ 'a<b c'.split() | map('e') | join(',') | wordwrap(3) | indent(2) }}{% endfilter %}{% endblock %}{% endautoescape %}")
+	for name := range library().Filters {
+		f.Add("{{ ['a b', 2] | " + name + "(1) | list }}{{ 'a b' | " + name + " }}")
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
+		defer cancel()
+		if out, err := render(ctx, text); err == nil {
+			out.Place(1)
+		} else if fault, ok := errors.AsType[*jinja.Error](err); !ok || fault.Line < 1 || fault.Error() == "" {
+			t.Fatal(err)
+		}
+	})
+}
+
+func TestLoopsOverPairs(t *testing.T) {
+	const body = "{{ k }}{{ v }} {{ loop.previtem | d }} {{ loop.nextitem | d }} {{ loop.revindex }} {{ loop.last }};{% do d.update(c=3) %}{% endfor %}"
+	for _, head := range []string{"{% for k, v in d.items() %}", "{% for k, v in d.items() | list %}"} {
+		out, err := render(t.Context(), head+body, "d", value.NewDict("a", 1, "b", 2))
+		if want := "a1  ('b', 2) 2 False;b2 ('a', 1)  1 True;"; err != nil || out.Text != want {
+			t.Errorf("%s gave %v, %v", head, out, err)
+		}
+	}
 }
 
 func BenchmarkRenderLoop(b *testing.B) {

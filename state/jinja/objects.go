@@ -216,7 +216,7 @@ func (r *render) attribute(owner Value, name string) Value {
 		return v
 	}
 	if d, ok := owner.(*value.Dict); ok {
-		if v, ok := d.Lookup(name); ok {
+		if v, ok := d.LookupText(name); ok {
 			return v
 		}
 	}

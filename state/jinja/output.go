@@ -72,9 +72,12 @@ func (r *render) write(text string, literal bool) {
 		return
 	}
 	offset := len(r.out.text)
-	checkText(offset+len(text), 1)
-	r.charge(len(text) + bytesPerItem)
-	r.out.text = append(withRoom(r.out.text, len(text)), text...)
+	if offset+len(text) > min(cap(r.out.text), MaxText) {
+		checkText(offset+len(text), 1)
+		r.charge(offset + len(text))
+		r.out.text = withRoom(r.out.text, len(text))
+	}
+	r.out.text = append(r.out.text, text...)
 	switch {
 	case !r.TrackLines:
 	case !literal && r.captured != nil && r.captured.Text == text && len(r.captured.marks) > 0:
@@ -85,6 +88,7 @@ func (r *render) write(text string, literal bool) {
 			r.out.marks = append(r.out.marks, m)
 		}
 	default:
+		r.charge(bytesPerItem)
 		r.out.marks = append(withRoom(r.out.marks, 1), mark{r.place, int32(offset), literal})
 	}
 }

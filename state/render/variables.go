@@ -38,7 +38,7 @@ func folderJoined(file, separator string) string {
 
 func (v *variables) Lookup(name string) (value.Value, bool, error) {
 	imported := v.file != v.slsFile && (name == "tpldir" || name == "tplfile" || name == "tpldot")
-	if given, ok := v.Context.Lookup(name); ok && !imported {
+	if given, ok := v.Context.LookupText(name); ok && !imported {
 		return given, true, nil
 	}
 	switch name {

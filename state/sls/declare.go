@@ -22,7 +22,7 @@ type declaration struct {
 	module, function string
 	arguments        []Argument
 	written          []value.Value // the items of its list
-	implied          []value.Value // what show_sls adds to them: the function of a "module.function" key
+	dotted           string        // the function of a "module.function" key, which show_sls adds to them
 	numbered         int           // the order that state_auto_order gave it, or 0
 	at               place
 }
@@ -127,7 +127,7 @@ func (b *block) declare(name string, list value.Value, at place, faults *Faults)
 		}
 	}
 	if dotted {
-		functions, d.implied = append(functions, function), []value.Value{function}
+		functions, d.dotted = append(functions, function), function
 	}
 	if len(functions) > 1 {
 		faults.add(at, "Too many functions declared in state '%s' in SLS '%s'. Please choose one of the following: %s", b.id, b.sls, strings.Join(functions, ", "))
@@ -165,7 +165,10 @@ func (d *declaration) parseArguments(arguments []Argument, item *value.Dict, at 
 func (b *block) value() *value.Dict {
 	body := value.NewDict()
 	for _, d := range b.declarations {
-		items := value.NewList(slices.Concat(d.written, d.implied)...)
+		items := value.NewList(slices.Clone(d.written)...)
+		if d.dotted != "" {
+			items.Append(d.dotted)
+		}
 		if d.numbered != 0 {
 			items.Append(value.NewDict("order", d.numbered))
 		}

@@ -90,17 +90,26 @@ func hashKey(key Value) any {
 	return key
 }
 
-func (d *Dict) find(key Value) int {
+func (d *Dict) findText(key string) int {
 	if d == nil {
 		return -1
-	}
-	if text, ok := key.(string); ok && d.index == nil {
-		for i := range d.entries {
-			if other, ok := d.entries[i].key.(string); ok && other == text {
-				return i
-			}
+	} else if d.index != nil {
+		if i, ok := d.index[key]; ok {
+			return i
 		}
 		return -1
+	}
+	for i := range d.entries {
+		if other, ok := d.entries[i].key.(string); ok && other == key {
+			return i
+		}
+	}
+	return -1
+}
+
+func (d *Dict) find(key Value) int {
+	if text, ok := key.(string); ok || d == nil {
+		return d.findText(text)
 	}
 	hashed := hashKey(key)
 	if d.index == nil {
@@ -123,6 +132,14 @@ func (d *Dict) Len() int {
 // Lookup returns key's value, and whether key is present.
 func (d *Dict) Lookup(key Value) (Value, bool) {
 	if i := d.find(key); i >= 0 {
+		return d.entries[i].value, true
+	}
+	return nil, false
+}
+
+// LookupText is Lookup without the cost of making a Value of the key.
+func (d *Dict) LookupText(key string) (Value, bool) {
+	if i := d.findText(key); i >= 0 {
 		return d.entries[i].value, true
 	}
 	return nil, false

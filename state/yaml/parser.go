@@ -22,6 +22,9 @@ type parser struct {
 	deepest int // since the innermost open anchor
 	size    int // values so far, as if aliases were expanded
 	aliased int
+
+	// recent holds plain strings as Values, by a cheap hash. Keys repeat, and each new Value is an allocation.
+	recent [128]value.Value
 }
 
 type anchored struct {
@@ -124,7 +127,7 @@ func (p *parser) content(tag string, hasProperties, flushList bool, line int) va
 	var v value.Value
 	switch t := p.peek(); {
 	case t.kind == plainScalar && tag == "":
-		return resolve(p.next().text)
+		return p.plain(p.next().text)
 	case t.kind == plainScalar || t.kind == quotedScalar:
 		return taggedScalar(tag, p.next().text, line)
 	case t.kind == aliasName && !hasProperties:
@@ -145,6 +148,18 @@ func (p *parser) content(tag string, hasProperties, flushList bool, line int) va
 		fail(t.line, "did not find expected node content; a value is missing, or needs quotes")
 	}
 	return taggedCollection(tag, v, line)
+}
+
+func (p *parser) plain(text string) value.Value {
+	if text == "" {
+		return nil
+	}
+	slot := &p.recent[(len(text)+7*int(text[0])+31*int(text[len(text)/2]))%len(p.recent)]
+	if known, ok := (*slot).(string); ok && known == text {
+		return *slot
+	}
+	*slot = resolve(text)
+	return *slot
 }
 
 // resetKey is a yamlex key that discards what an earlier use of it held.
@@ -218,7 +233,10 @@ func (p *parser) close(c collection, container value.Value) value.Value {
 }
 
 func (p *parser) add(line int, members ...value.Value) {
-	p.members, p.lines = append(p.members, members...), append(p.lines, int32(line))
+	for _, member := range members { // one or two, for which a bulk copy is slower
+		p.members = append(p.members, member)
+	}
+	p.lines = append(p.lines, int32(line))
 }
 
 func (p *parser) closeList(c collection) value.Value {

@@ -64,6 +64,7 @@ type scanner struct {
 	indent     int
 	indents    []int
 	keyAllowed bool
+	swept      int            // the line at which stale candidates were last dropped
 	candidates []keyCandidate // one for the block context, and one for each open flow collection
 }
 
@@ -179,6 +180,10 @@ func (s *scanner) headMayBeKey() bool {
 }
 
 func (s *scanner) dropStaleCandidates() {
+	if s.swept == s.line {
+		return
+	}
+	s.swept = s.line
 	for i := range s.candidates {
 		if c := &s.candidates[i]; c.possible && c.line < s.line {
 			c.drop()

@@ -76,9 +76,9 @@ type placed struct {
 
 // LoadDocument is Load that keeps the line of each dict key and list item.
 func LoadDocument(text string, options Options) (*Document, error) {
-	// Block style has about one collection and two members for each line.
-	lines := min(strings.Count(text, "\n"), 1<<17)
-	doc := &Document{containers: make([]placed, 0, lines), lines: make([]int32, 0, 2*lines)}
+	// About one collection for each line and each bracket, with two members.
+	guess := min(strings.Count(text, "\n")+strings.Count(text, "{")+strings.Count(text, "["), 1<<17)
+	doc := &Document{containers: make([]placed, 0, guess), lines: make([]int32, 0, 2*guess)}
 	var err error
 	if doc.Value, err = load(text, options, doc); err != nil {
 		return nil, err

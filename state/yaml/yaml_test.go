@@ -8,6 +8,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"salt/state/merge"
 	"salt/state/value"
 	"salt/state/yaml"
 )
@@ -69,7 +70,26 @@ func TestEveryFaultHasALine(t *testing.T) {
 
 func FuzzLoad(f *testing.F) {
 	f.Add("a: &x\n  - b: [1, {c: \"d\\n\"}]\n  - |+\n    e\n? f\n: !!str 'g'\n<<: {h: *x}\n")
-	f.Fuzz(func(t *testing.T, text string) { checkFaultHasALine(t, text) })
+	f.Add("a: !aggregate {b: !aggregate 1}\n!reset a: [1:30, 0x1f, -.5e+3, !!binary AA==, !!omap [c: >-\n  d]]\n")
+	f.Fuzz(func(t *testing.T, text string) {
+		checkFaultHasALine(t, text)
+		yaml.Argument(text)
+		if doc, err := yaml.LoadDocument(text, yaml.Options{Aggregates: merge.Aggregates{}}); err == nil {
+			if _, err := yaml.Dump(doc.Value, yaml.Style{}); err != nil {
+				t.Fatal(err)
+			}
+		}
+		loaded, err := yaml.Load(text)
+		if err != nil || strings.Contains(text, "!!omap") || strings.Contains(text, "!!pairs") { // their tuples come back as lists
+			return
+		}
+		for _, style := range []yaml.Style{{}, {Layout: yaml.Flow, Width: 10, ASCII: true}, {Quote: '>', Width: 10}, {Quote: '\'', Indent: 4}} {
+			dumped, _ := yaml.Dump(loaded, style)
+			if again, err := yaml.Load(dumped); err != nil || value.Repr(again) != value.Repr(loaded) {
+				t.Fatalf("%s was dumped as %q, which loads as %s, %v", value.Repr(loaded), dumped, value.Repr(again), err)
+			}
+		}
+	})
 }
 
 func BenchmarkLoad5000States(b *testing.B) {

@@ -92,7 +92,7 @@ func planManaged(ctx context.Context, env *function.Env, a managedArgs) (functio
 		return function.Plan{}, err
 	}
 	warnOfStrays[managedArgs](env, &a.Templating)
-	p := placement{Writing: &a.Writing, name: name, attrs: a.Attrs, makeDirs: a.MakeDirs, dirMode: a.DirMode}
+	p := placement{Writing: a.Writing, name: name, attrs: a.Attrs, makeDirs: a.MakeDirs, dirMode: a.DirMode}
 	if p.content, err = a.inlineContent(ctx, env); err != nil {
 		return function.Plan{}, err
 	}

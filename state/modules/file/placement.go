@@ -35,7 +35,7 @@ type Writing struct {
 
 // placement is one file as it should be: the last stage of managed, serialize and recurse.
 type placement struct {
-	*Writing
+	Writing
 	name     string
 	content  *content // nil leaves that of an existing file alone
 	perms    localfs.Perms

@@ -187,7 +187,7 @@ func (c *copying) planParts(ctx context.Context, t tree) {
 }
 
 func (c *copying) planFile(ctx context.Context, path string, from files.Location) (function.Plan, error) {
-	p := &placement{Writing: &c.Writing, name: path, perms: c.perms.WithMode(c.FileMode.Mode), makeDirs: true, dirMode: c.DirMode}
+	p := &placement{Writing: c.Writing, name: path, perms: c.perms.WithMode(c.FileMode.Mode), makeDirs: true, dirMode: c.DirMode}
 	at, err := find(path, c.FollowSymlinks)
 	if err != nil {
 		return function.Plan{}, err

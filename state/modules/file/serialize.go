@@ -49,7 +49,7 @@ func planSerialize(ctx context.Context, env *function.Env, a serializeArgs) (fun
 	if err != nil {
 		return function.Plan{}, err
 	}
-	p := placement{Writing: &a.Writing, name: name, makeDirs: a.MakeDirs, dirMode: a.DirMode}
+	p := placement{Writing: a.Writing, name: name, makeDirs: a.MakeDirs, dirMode: a.DirMode}
 	if p.perms, err = a.Owner.Resolve(env, a.Mode); err != nil {
 		return function.Plan{}, err
 	}
