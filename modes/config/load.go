@@ -14,7 +14,6 @@ import (
 	"strings"
 
 	"salt/state/bind"
-	"salt/state/source"
 	"salt/state/value"
 	"salt/state/yaml"
 )
@@ -103,22 +102,11 @@ func (s Source) load(name string, defaults *value.Dict, common *Common, target a
 }
 
 func (l *loader) read(path string) (*value.Dict, error) {
-	data, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) || l.Tolerant && errors.Is(err, fs.ErrPermission) {
+	settings, err := yaml.ReadMapping("config", path)
+	if l.Tolerant && errors.Is(err, fs.ErrPermission) {
 		return value.NewDict(), nil
 	}
-	if err != nil {
-		return nil, err
-	}
-	parsed, err := yaml.Load(source.Decode(data))
-	if err != nil {
-		return nil, fmt.Errorf("error parsing the config file %s: %w", path, err)
-	}
-	settings, ok := parsed.(*value.Dict)
-	if !ok && parsed != nil {
-		return nil, fmt.Errorf("the config file %s must hold 'key: value' lines, not a %s", path, value.TypeName(parsed))
-	}
-	return settings.Copy(), nil
+	return settings, err
 }
 
 // include merges the files that patterns name into settings. As in Salt, a broken one is reported and passed over.

@@ -12,8 +12,8 @@ import (
 
 const slotPrefix = "__slot__:"
 
-// IsSlot reports whether v is filled in only when its state runs.
-func IsSlot(v value.Value) bool {
+// isSlot reports whether v is filled in only when its state runs.
+func isSlot(v value.Value) bool {
 	text, ok := v.(string)
 	return ok && strings.HasPrefix(text, slotPrefix)
 }
@@ -23,7 +23,7 @@ func IsSlot(v value.Value) bool {
 func fillSlots(ctx context.Context, env *function.Env, arguments *value.Dict) error {
 	var failure error
 	fill := func(v value.Value) value.Value {
-		if IsSlot(v) && failure == nil {
+		if isSlot(v) && failure == nil {
 			v, failure = evaluateSlot(ctx, env, v.(string))
 		}
 		return v
@@ -31,7 +31,7 @@ func fillSlots(ctx context.Context, env *function.Env, arguments *value.Dict) er
 	fillValues := func(v value.Value) {
 		d, _ := v.(*value.Dict)
 		for key, item := range d.All() {
-			if IsSlot(item) {
+			if isSlot(item) {
 				d.Set(key, fill(item))
 			}
 		}

@@ -23,7 +23,7 @@ type SourceHash struct {
 // ResolveHash returns the digest that a source_hash stands for.
 func (c *Client) ResolveHash(ctx context.Context, h SourceHash, options Download) (Digest, error) {
 	if !strings.HasPrefix(h.Text, "/") && !strings.Contains(h.Text, "://") {
-		return ParseDigest(h.Text)
+		return parseDigest(h.Text)
 	}
 	l, err := Locate(h.Text, h.Saltenv)
 	if err != nil {
@@ -42,8 +42,8 @@ func (c *Client) ResolveHash(ctx context.Context, h SourceHash, options Download
 	return digest, nil
 }
 
-// ParseDigest reads HASH or TYPE=HASH.
-func ParseDigest(text string) (Digest, error) {
+// parseDigest reads HASH or TYPE=HASH.
+func parseDigest(text string) (Digest, error) {
 	hashType, sum, typed := strings.Cut(strings.ToLower(text), "=")
 	if !typed {
 		hashType, sum = "", hashType

@@ -57,14 +57,7 @@ func (p *saltenvPatterns) Bind(v value.Value) error {
 }
 
 func (p saltenvPatterns) match(saltenv string) bool {
-	return slices.ContainsFunc(p, func(text string) bool {
-		if pattern, err := regex.Compile(text, 0); err == nil { // a glob need not be a regex
-			if match, _ := pattern.FullMatch(saltenv); match != nil {
-				return true
-			}
-		}
-		return regex.Glob(text, saltenv)
-	})
+	return slices.ContainsFunc(p, func(pattern string) bool { return regex.GlobOrFull(pattern, saltenv) })
 }
 
 // merged reads Salt's list of one-key dicts, or a plain dict.

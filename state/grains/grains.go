@@ -8,10 +8,6 @@ package grains
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -19,7 +15,6 @@ import (
 	"sync/atomic"
 
 	"salt/state/regex"
-	"salt/state/source"
 	"salt/state/value"
 	"salt/state/yaml"
 )
@@ -126,7 +121,7 @@ func (s *snapshot) grain(name string) (value.Value, bool) {
 
 func (s *snapshot) core(name string) (value.Value, bool) {
 	for _, pattern := range value.Listify(s.opts.Get("grains_blacklist")) {
-		if blocks(value.Str(pattern), name) {
+		if regex.GlobOrFull(value.Str(pattern), name) {
 			return nil, false
 		}
 	}
@@ -137,16 +132,6 @@ func (s *snapshot) core(name string) (value.Value, bool) {
 		}
 	}
 	return nil, false
-}
-
-// blocks reads pattern as a glob and as a regular expression.
-func blocks(pattern, name string) bool {
-	if compiled, err := regex.Compile(pattern, 0); err == nil {
-		if m, _ := compiled.FullMatch(name); m != nil {
-			return true
-		}
-	}
-	return regex.Glob(pattern, name)
 }
 
 func (s *snapshot) gatherAll() *value.Dict {
@@ -177,20 +162,4 @@ func (s *snapshot) gatherAll() *value.Dict {
 func FilePath(confDir string) string { return filepath.Join(confDir, "grains") }
 
 // ReadFile reads a grains file. A missing one is empty.
-func ReadFile(path string) (*value.Dict, error) {
-	data, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return value.NewDict(), nil
-	} else if err != nil {
-		return nil, err
-	}
-	loaded, err := yaml.Load(source.Decode(data))
-	if err != nil {
-		return nil, fmt.Errorf("the grains file %s is not valid YAML: %w", path, err)
-	}
-	grains, ok := loaded.(*value.Dict)
-	if !ok && loaded != nil {
-		return nil, fmt.Errorf("the grains file %s must hold lines of 'name: value', not a %s", path, value.TypeName(loaded))
-	}
-	return grains.Copy(), nil
-}
+func ReadFile(path string) (*value.Dict, error) { return yaml.ReadMapping("grains", path) }

@@ -23,8 +23,8 @@ type render struct {
 
 // enter runs a macro's body or another template, so that a fault in it can say how it was reached.
 func (r *render) enter(t *Template, how string, run func()) {
-	if r.step(); len(r.frames) >= MaxCallDepth {
-		fail("macros and templates call each other more than the limit of %d deep; does one call itself without end?", MaxCallDepth)
+	if r.step(); len(r.frames) >= maxCallDepth {
+		fail("macros and templates call each other more than the limit of %d deep; does one call itself without end?", maxCallDepth)
 	}
 	caller := r.place
 	r.frames = append(r.frames, Frame{caller, how})

@@ -41,7 +41,7 @@ func ParseInt(text string, base int) (Value, bool) {
 		base = 10
 	}
 	digits, valid := withoutSeparators(unsigned)
-	if !valid || base < 2 || base > 36 || len(digits) > MaxIntegerBits/8 {
+	if !valid || base < 2 || base > 36 || len(digits) > maxIntegerBits/8 {
 		return nil, false
 	}
 	if n, err := strconv.ParseInt(sign+digits, base, 0); err == nil {

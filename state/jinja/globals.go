@@ -47,7 +47,7 @@ func newRange(c *Call) Value {
 	if step > 0 && start < stop || step < 0 && start > stop {
 		// In unsigned arithmetic the distance cannot overflow.
 		distance, stride := uint(max(start, stop)-min(start, stop)), uint(max(step, -step))
-		count = int(min((distance-1)/stride, MaxItems)) + 1
+		count = int(min((distance-1)/stride, maxItems)) + 1
 	}
 	checkItems(count, 1)
 	items := make([]Value, count)

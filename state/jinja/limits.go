@@ -9,12 +9,12 @@ import (
 
 // The limits of one render. syntax.MaxDepth and value.MaxDepth apply too.
 const (
-	MaxCallDepth   = 250        // macros, includes, imports, blocks and recursive loops inside each other
-	MaxSteps       = 20_000_000 // loop iterations and such calls, in all
-	MaxText        = 128 << 20  // bytes of output, or of any one string
-	MaxItems       = 5_000_000  // of any one list
-	MaxIntegerBits = 1 << 16
-	MaxMemory      = 512 << 20 // bytes kept alive
+	maxCallDepth   = 250        // macros, includes, imports, blocks and recursive loops inside each other
+	maxSteps       = 20_000_000 // loop iterations and such calls, in all
+	maxText        = 128 << 20  // bytes of output, or of any one string
+	maxItems       = 5_000_000  // of any one list
+	maxIntegerBits = 1 << 16
+	maxMemory      = 512 << 20 // bytes kept alive
 )
 
 const (
@@ -35,8 +35,8 @@ func (r *render) step() {
 	if r.steps++; r.steps%1024 != 0 {
 		return
 	}
-	if r.steps > MaxSteps {
-		fail("the template took more than the limit of %d loop steps and calls", MaxSteps)
+	if r.steps > maxSteps {
+		fail("the template took more than the limit of %d loop steps and calls", maxSteps)
 	}
 	check(r.ctx.Err())
 	r.charge(1024 * bytesPerStep)
@@ -52,9 +52,9 @@ func (r *render) charge(bytes int) {
 	if r.checked == 0 {
 		r.baseline = liveHeap()
 	}
-	if r.checked = r.allocated; r.allocated > MaxMemory && liveHeap()-r.baseline > MaxMemory {
-		if runtime.GC(); liveHeap()-r.baseline > MaxMemory {
-			fail("the template holds more than the limit of %d MiB of data", MaxMemory>>20)
+	if r.checked = r.allocated; r.allocated > maxMemory && liveHeap()-r.baseline > maxMemory {
+		if runtime.GC(); liveHeap()-r.baseline > maxMemory {
+			fail("the template holds more than the limit of %d MiB of data", maxMemory>>20)
 		}
 	}
 }
@@ -84,14 +84,14 @@ func (r *render) made(v Value) Value {
 
 // checkText refuses a string of count times size bytes, before it is made, if that is too long.
 func checkText(size, count int) {
-	if count > 0 && size > MaxText/count {
-		fail("text would be longer than the limit of %d MiB", MaxText>>20)
+	if count > 0 && size > maxText/count {
+		fail("text would be longer than the limit of %d MiB", maxText>>20)
 	}
 }
 
 // checkItems is checkText for a list.
 func checkItems(size, count int) {
-	if count > 0 && size > MaxItems/count {
-		fail("a list would have more than the limit of %d items", MaxItems)
+	if count > 0 && size > maxItems/count {
+		fail("a list would have more than the limit of %d items", maxItems)
 	}
 }

@@ -136,7 +136,7 @@ func (l *loop) length() int {
 	} else if l.node.Cond == nil {
 		return len(l.source.Items)
 	}
-	l.item(MaxSteps)
+	l.item(maxSteps)
 	return len(l.accepted)
 }
 

@@ -134,7 +134,7 @@ func bigArithmetic(op string, a, b *big.Int) *big.Int {
 	case "*":
 		result.Mul(a, b)
 	case "**":
-		if tooLarge = a.BitLen() > 1 && (b.BitLen() > 31 || int64(a.BitLen()-1)*b.Int64() > MaxIntegerBits); !tooLarge {
+		if tooLarge = a.BitLen() > 1 && (b.BitLen() > 31 || int64(a.BitLen()-1)*b.Int64() > maxIntegerBits); !tooLarge {
 			result.Exp(a, b, nil)
 		}
 	default:
@@ -147,8 +147,8 @@ func bigArithmetic(op string, a, b *big.Int) *big.Int {
 			return remainder
 		}
 	}
-	if tooLarge || result.BitLen() > MaxIntegerBits {
-		fail("an integer would have more than the limit of %d bits", MaxIntegerBits)
+	if tooLarge || result.BitLen() > maxIntegerBits {
+		fail("an integer would have more than the limit of %d bits", maxIntegerBits)
 	}
 	return result
 }

@@ -72,7 +72,7 @@ func (r *render) write(text string, literal bool) {
 		return
 	}
 	offset := len(r.out.text)
-	if offset+len(text) > min(cap(r.out.text), MaxText) {
+	if offset+len(text) > min(cap(r.out.text), maxText) {
 		checkText(offset+len(text), 1)
 		r.charge(offset + len(text))
 		r.out.text = withRoom(r.out.text, len(text))

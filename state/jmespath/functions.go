@@ -22,8 +22,8 @@ type builtin struct {
 var builtins = sync.OnceValue(func() map[string]builtin {
 	return map[string]builtin{
 		"abs":   {"number", func(a arguments) value.Value { return like(a, math.Abs(float(a[0]))) }},
-		"ceil":  {"number", func(a arguments) value.Value { return int(math.Ceil(float(a[0]))) }},
-		"floor": {"number", func(a arguments) value.Value { return int(math.Floor(float(a[0]))) }},
+		"ceil":  {"number", func(a arguments) value.Value { return like(nil, math.Ceil(float(a[0]))) }},
+		"floor": {"number", func(a arguments) value.Value { return like(nil, math.Floor(float(a[0]))) }},
 		"sum":   {"array", func(a arguments) value.Value { return like(items(a[0]), total(items(a[0]))) }},
 		"avg":   {"array", average},
 
@@ -106,7 +106,7 @@ func float(v value.Value) float64 {
 
 // like returns f as an integer if it was made from integers alone.
 func like(sources []value.Value, f float64) value.Value {
-	if slices.ContainsFunc(sources, func(v value.Value) bool { return value.TypeName(v) == "float" }) || math.Abs(f) > 1<<53 {
+	if slices.ContainsFunc(sources, func(v value.Value) bool { return value.TypeName(v) == "float" }) || math.Abs(f) > 1<<53 || math.IsNaN(f) {
 		return f
 	}
 	return int(f)

@@ -2,7 +2,7 @@
 //
 // Unlike the Go libraries, it keeps the order of keys and tells integers from
 // floats, so a template that uses it writes the same file every time. A search
-// never changes its data, and ends within MaxSteps.
+// never changes its data, and ends within maxSteps.
 package jmespath
 
 import (
@@ -11,8 +11,8 @@ import (
 	"salt/state/value"
 )
 
-// MaxSteps bounds the nodes that one search evaluates and the items that it collects.
-const MaxSteps = 10_000_000
+// maxSteps bounds the nodes that one search evaluates and the items that it collects.
+const maxSteps = 10_000_000
 
 // maxLength bounds an expression, and with it the depth of every recursion here.
 const maxLength = 8 << 10
@@ -45,8 +45,8 @@ func Search(expression string, data value.Value) (result value.Value, err error)
 }
 
 func (p *parser) spend(steps int) {
-	if p.steps += steps; p.steps > MaxSteps {
-		fail("it takes more than %d steps", MaxSteps)
+	if p.steps += steps; p.steps > maxSteps {
+		fail("it takes more than %d steps", maxSteps)
 	}
 }
 

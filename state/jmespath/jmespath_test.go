@@ -12,6 +12,7 @@ func FuzzSearch(f *testing.F) {
 	for _, expression := range []string{
 		"a[?b > `1` || !c].{k: b, l: [c, 'x']} | [::-1]", "sort_by(a[:2], &b)[-1].b", "d.* | map(&to_string(@), @) | join(',', @)",
 		`merge(d, {"g": sum(a[].b)}) | keys(@)`, "not_null(max(a[][] | [?type(@) == 'number']), ceil(avg(a[*].b)))",
+		"[&a]", "not_null({k: &a})",
 	} {
 		f.Add(expression, sample)
 	}

@@ -82,7 +82,7 @@ func (p *parser) prefix(t token) node {
 		return func(value.Value) value.Value { return t.value }
 	case name:
 		if p.accept("(") {
-			return p.call(value.Str(t.value), p.list(")"))
+			return p.call(value.Str(t.value), p.list(")", p.argument))
 		}
 		return func(v value.Value) value.Value { d, _ := v.(*value.Dict); return d.Get(t.value) }
 	case "@":
@@ -91,9 +91,6 @@ func (p *parser) prefix(t token) node {
 		return p.project(valuesOf, p.projected(bindsStar))
 	case "!":
 		return then(p.expression(bindsNot), func(v value.Value) value.Value { return !isTrue(v) })
-	case "&":
-		referred := p.expression(0)
-		return func(value.Value) value.Value { return &referred }
 	case "(":
 		inner := p.expression(0)
 		p.expect(")")
@@ -206,10 +203,19 @@ func (p *parser) subscript(left node) node {
 	})
 }
 
-func (p *parser) list(closer string) []node {
+// argument parses the one place where "&expression" may stand, so that no result holds one.
+func (p *parser) argument(floor int) node {
+	if !p.accept("&") {
+		return p.expression(floor)
+	}
+	referred := p.expression(floor)
+	return func(value.Value) value.Value { return &referred }
+}
+
+func (p *parser) list(closer string, item func(floor int) node) []node {
 	var items []node
 	for more := !p.at(closer); more; more = p.accept(",") {
-		items = append(items, p.expression(0))
+		items = append(items, item(0))
 	}
 	p.expect(closer)
 	return items
@@ -234,7 +240,7 @@ func (p *parser) selection(parts []node, build func(...value.Value) value.Value)
 }
 
 func (p *parser) selectList() node {
-	return p.selection(p.list("]"), func(items ...value.Value) value.Value { return value.NewList(items...) })
+	return p.selection(p.list("]", p.expression), func(items ...value.Value) value.Value { return value.NewList(items...) })
 }
 
 func (p *parser) selectDict() node {

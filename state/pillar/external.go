@@ -60,7 +60,7 @@ func (k *Compilation) external(data *value.Dict) *value.Dict {
 
 // runKind prefers a custom pillar to a built-in one of its name.
 func (k *Compilation) runKind(name string, config value.Value, sofar *value.Dict) (*value.Dict, error) {
-	args, keywords := Arguments(config)
+	args, keywords := splitConfig(config)
 	if config == nil {
 		args = []value.Value{nil} // Salt passes even that
 	}
@@ -71,8 +71,8 @@ func (k *Compilation) runKind(name string, config value.Value, sofar *value.Dict
 	return data, err
 }
 
-// Arguments splits an ext_pillar's config as Salt passes it: a dict as keywords, and anything else by position.
-func Arguments(config value.Value) ([]value.Value, *value.Dict) {
+// splitConfig splits an ext_pillar's config as Salt passes it: a dict as keywords, and anything else by position.
+func splitConfig(config value.Value) ([]value.Value, *value.Dict) {
 	if keywords, ok := config.(*value.Dict); ok {
 		return nil, keywords
 	} else if config == nil {
@@ -159,7 +159,7 @@ func nodegroups(_ context.Context, k *Compilation, config value.Value, _ *value.
 	var a struct {
 		Key string `arg:"pillar_name" default:"nodegroups"`
 	}
-	args, keywords := Arguments(config)
+	args, keywords := splitConfig(config)
 	err := bind.Arguments(&a, args, keywords)
 	return value.NewDict(a.Key, value.Strings(k.groups())), err
 }

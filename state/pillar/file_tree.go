@@ -37,7 +37,7 @@ const maxFolderDepth = 32
 
 func fileTree(_ context.Context, k *Compilation, config value.Value, _ *value.Dict) (*value.Dict, error) {
 	r := folderReader{compilation: k}
-	args, keywords := Arguments(config)
+	args, keywords := splitConfig(config)
 	if err := bind.Arguments(&r, args, keywords); err != nil {
 		return nil, err
 	}

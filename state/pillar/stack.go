@@ -31,7 +31,7 @@ func stack(ctx context.Context, k *Compilation, config value.Value, sofar *value
 
 // stackConfigs lists the config files: those given, or those that keys such as "grains:role" choose.
 func stackConfigs(k *Compilation, config value.Value, sofar *value.Dict) ([]string, error) {
-	args, choices := Arguments(config)
+	args, choices := splitConfig(config)
 	configs := value.Texts(args)
 	saltenv := cmp.Or(k.Pillarenv, k.request.Saltenv, "base")
 	for key := range choices.All() {

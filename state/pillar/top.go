@@ -69,7 +69,7 @@ func (t *tree) readTop(merged *value.Dict, saltenv string) error {
 	}
 	includes, err := t.mergeTop(merged, saltenv, path, text)
 	for i := 0; i < len(includes) && err == nil; i++ {
-		if path, text, err = t.find(saltenv, includes[i]); err == nil {
+		if path, text, err = t.files.ReadSLS(t.ctx, saltenv, includes[i]); err == nil {
 			_, err = t.mergeTop(merged, saltenv, path, text)
 		} else if errors.Is(err, files.ErrNotFound) {
 			err = nil

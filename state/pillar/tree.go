@@ -56,32 +56,14 @@ func (t *tree) expand(saltenv, pattern string) []string {
 	if !regex.IsGlob(pattern) {
 		return []string{pattern}
 	}
-	entries, err := t.files.List(t.ctx, saltenv, "", false)
+	names, err := t.files.SLSNames(t.ctx, saltenv)
 	if err != nil {
 		t.conceal("Listing the pillar files failed", err)
 	}
-	var names []string
-	for _, entry := range entries {
-		stem, isSLS := strings.CutSuffix(entry.Path, ".sls")
-		if name := strings.ReplaceAll(strings.TrimSuffix(stem, "/init"), "/", "."); isSLS && entry.Kind == files.File && regex.Glob(pattern, name) {
-			names = append(names, name)
-		}
-	}
-	if names == nil {
+	if names = slices.DeleteFunc(names, func(name string) bool { return !regex.Glob(pattern, name) }); len(names) == 0 {
 		return []string{pattern}
 	}
-	slices.Sort(names)
-	return slices.Compact(names)
-}
-
-func (t *tree) find(saltenv, name string) (path string, text []byte, err error) {
-	for _, suffix := range []string{".sls", "/init.sls"} {
-		path = strings.ReplaceAll(name, ".", "/") + suffix
-		if text, err = t.files.Read(t.ctx, saltenv, path); !errors.Is(err, files.ErrNotFound) {
-			break
-		}
-	}
-	return path, text, err
+	return names
 }
 
 func (t *tree) render(saltenv, name, path string, text []byte, variables *value.Dict) (value.Value, error) {
@@ -102,7 +84,7 @@ func (k *Compilation) data(request render.Request) (value.Value, error) {
 // compile returns a file's data with its includes merged in, or nil.
 func (t *tree) compile(saltenv, name string, variables *value.Dict) *value.Dict {
 	key := fileKey{saltenv, name}
-	path, text, err := t.find(saltenv, name)
+	path, text, err := t.files.ReadSLS(t.ctx, saltenv, name)
 	if errors.Is(err, files.ErrNotFound) {
 		if !t.optional[key] {
 			t.report("Specified SLS '%s' in environment '%s' is not available on the salt master", name, saltenv)
@@ -178,8 +160,8 @@ func (t *tree) resolve(saltenv, from, name string) string {
 	}
 	folders := strings.Split(from, "/")
 	relative := strings.Join(append(folders[:max(len(folders)-(len(name)-len(bare)), 0)], bare), ".")
-	if _, _, err := t.find(saltenv, relative); err != nil && !regex.IsGlob(name) {
-		if _, _, err := t.find(saltenv, bare); err == nil {
+	if _, _, err := t.files.ReadSLS(t.ctx, saltenv, relative); err != nil && !regex.IsGlob(name) {
+		if _, _, err := t.files.ReadSLS(t.ctx, saltenv, bare); err == nil {
 			return bare
 		}
 	}

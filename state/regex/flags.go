@@ -21,8 +21,8 @@ const (
 	ASCII      Flags = 256
 )
 
-// FlagNamed returns the flag with a name such as "MULTILINE", "m" or "re.M".
-func FlagNamed(name string) (Flags, bool) {
+// flagNamed returns the flag with a name such as "MULTILINE", "m" or "re.M".
+func flagNamed(name string) (Flags, bool) {
 	switch strings.TrimPrefix(strings.ToUpper(name), "RE.") {
 	case "I", "IGNORECASE":
 		return IgnoreCase, true
@@ -48,7 +48,7 @@ func FlagNamed(name string) (Flags, bool) {
 func (f *Flags) Bind(v value.Value) error {
 	*f = 0
 	for _, item := range value.Listify(v) {
-		flag, ok := FlagNamed(value.Str(item))
+		flag, ok := flagNamed(value.Str(item))
 		if number, isNumber := item.(int); isNumber {
 			flag, ok = Flags(number), number >= 0
 		}

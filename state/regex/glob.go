@@ -76,3 +76,17 @@ func inGlobSet(set string, c rune) bool {
 	}
 	return false
 }
+
+// GlobOrFull reports whether pattern matches all of text as a glob or as a regular expression,
+// which is how Salt reads its lists of allowed and denied names. It need not be valid as both.
+func GlobOrFull(pattern, text string) bool {
+	if Glob(pattern, text) {
+		return true
+	}
+	compiled, err := Compile(pattern, 0)
+	if err != nil {
+		return false
+	}
+	match, _ := compiled.FullMatch(text)
+	return match != nil
+}

@@ -13,21 +13,12 @@ func (m *Match) Start() int { return m.spans[0][0] }
 // End is the offset just past the match.
 func (m *Match) End() int { return m.spans[0][1] }
 
-// Span returns a group's offsets, or -1 twice if it took no part.
-func (m *Match) Span(group int) (start, end int) {
-	if group < 0 || group >= len(m.spans) {
-		return -1, -1
-	}
-	return m.spans[group][0], m.spans[group][1]
-}
-
 // Group returns a group's text, and whether it took part.
 func (m *Match) Group(group int) (string, bool) {
-	start, end := m.Span(group)
-	if start < 0 {
+	if group < 0 || group >= len(m.spans) || m.spans[group][0] < 0 {
 		return "", false
 	}
-	return m.text[start:end], true
+	return m.text[m.spans[group][0]:m.spans[group][1]], true
 }
 
 // Text returns a group's text, or "".

@@ -186,18 +186,6 @@ func (p *Pattern) All(text string) iter.Seq2[*Match, error] {
 	}
 }
 
-// FindAll returns every match that does not overlap an earlier one.
-func (p *Pattern) FindAll(text string) ([]*Match, error) {
-	var matches []*Match
-	for m, err := range p.All(text) {
-		if err != nil {
-			return nil, err
-		}
-		matches = append(matches, m)
-	}
-	return matches, nil
-}
-
 // Split is re.split, making at most limit cuts unless that is 0. A group that took no part gives "".
 func (p *Pattern) Split(text string, limit int) ([]string, error) {
 	var parts []string

@@ -272,7 +272,7 @@ func (t *translator) inlineFlags() error {
 
 func flagLetters(letters string) (flags Flags) {
 	for _, letter := range letters {
-		flag, _ := FlagNamed(string(letter))
+		flag, _ := flagNamed(string(letter))
 		flags |= flag
 	}
 	return flags

@@ -49,18 +49,18 @@ func dumpYAML(data value.Value, options *value.Dict) (string, error) {
 		return "", err
 	}
 	style := yaml.Style{SortKeys: o.SortKeys, Indent: o.Indent, Width: o.Width, ASCII: !o.Unicode, ExplicitStart: o.Start, ExplicitEnd: o.End, Quote: (o.Quote + "\x00")[0]}
-	if o.Flow == nil {
-		style.Layout = yaml.FlowLeaves
-	} else if value.Truthy(o.Flow) {
-		style.Layout = yaml.Flow
-	}
-	text, err := yaml.Dump(plain(data, 0), style)
+	style.Layout = yaml.LayoutOf(o.Flow)
+	text, err := yaml.Dump(Plain(data), style)
 	return strings.TrimSuffix(strings.TrimSuffix(text, "\n...\n"), "\n"), err
 }
 
-// plain copies data without the marks that keep an SLS file's dicts from being sorted.
+// Plain copies data with TOML's dates as text, and without the marks that keep an SLS file's dicts from being sorted.
+func Plain(data value.Value) value.Value { return plain(data, 0) }
+
 func plain(data value.Value, depth int) value.Value {
-	if depth > value.MaxDepth {
+	if date, ok := data.(tomlDate); ok {
+		return string(date)
+	} else if depth > value.MaxDepth {
 		return data
 	}
 	if d, ok := data.(*value.Dict); ok {

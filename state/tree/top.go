@@ -9,6 +9,7 @@ import (
 
 	"salt/state/match"
 	"salt/state/regex"
+	"salt/state/render"
 	"salt/state/sls"
 	"salt/state/source"
 	"salt/state/value"
@@ -65,7 +66,9 @@ func (t *Tree) TopPath() string {
 
 // read returns the targets of one saltenv's top file and of the files that it includes.
 func (r *topReader) read(owner string) []Target {
-	file, err := r.renderPath(owner, r.TopPath(), "")
+	path := r.TopPath()
+	text, err := r.env.Files.Read(r.ctx, owner, path)
+	file, err := r.renderRead(render.Request{Name: path, Path: path, Text: text, Saltenv: owner}, err)
 	if errors.Is(err, sls.ErrMissing) {
 		return nil
 	}

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
-	"strings"
 
 	"salt/state/bind"
 	"salt/state/files"
@@ -77,22 +76,18 @@ func (t *Tree) Gatherer() *sls.Gatherer {
 
 // Render implements sls.Tree.
 func (t *Tree) Render(saltenv, name string) (sls.File, error) {
-	stem := strings.ReplaceAll(name, ".", "/")
-	file, err := t.renderPath(saltenv, stem+".sls", name)
-	if errors.Is(err, sls.ErrMissing) {
-		return t.renderPath(saltenv, stem+"/init.sls", name)
-	}
-	return file, err
+	path, text, err := t.env.Files.ReadSLS(t.ctx, saltenv, name)
+	return t.renderRead(render.Request{Name: path, Path: path, Text: text, Saltenv: saltenv, SLS: name}, err)
 }
 
-func (t *Tree) renderPath(saltenv, path, name string) (sls.File, error) {
-	text, err := t.env.Files.Read(t.ctx, saltenv, path)
+// renderRead renders a file of the tree, unless reading it failed with err.
+func (t *Tree) renderRead(request render.Request, err error) (sls.File, error) {
 	if errors.Is(err, files.ErrNotFound) {
 		return sls.File{}, sls.ErrMissing
 	} else if err != nil {
 		return sls.File{}, err
 	}
-	return t.RenderText(render.Request{Name: path, Path: path, Text: text, Saltenv: saltenv, SLS: name})
+	return t.RenderText(request)
 }
 
 // RenderText renders an SLS that the caller has read.
@@ -111,19 +106,11 @@ func (t *Tree) Names(saltenv string) ([]string, error) {
 	if names, listed := t.names[saltenv]; listed {
 		return names, nil
 	}
-	entries, err := t.env.Files.List(t.ctx, saltenv, "", false)
-	if err != nil {
-		return nil, err
+	names, err := t.env.Files.SLSNames(t.ctx, saltenv)
+	if err == nil {
+		t.names[saltenv] = names
 	}
-	var names []string
-	for _, entry := range entries {
-		if stem, ok := strings.CutSuffix(entry.Path, ".sls"); ok && entry.Kind == files.File {
-			names = append(names, strings.ReplaceAll(strings.TrimSuffix(stem, "/init"), "/", "."))
-		}
-	}
-	slices.Sort(names)
-	t.names[saltenv] = slices.Compact(names)
-	return t.names[saltenv], nil
+	return names, err
 }
 
 // Saltenvs implements sls.Tree. They come in env_order if that is set, else with base first.

@@ -44,13 +44,13 @@ func SizedDict(n int) *Dict {
 	return &Dict{entries: make([]entry, 0, n)}
 }
 
-// Hashable returns an error wrapping ErrUnhashable unless v may be a dict key.
+// Hashable returns an error unless v may be a dict key.
 func Hashable(v Value) error { return hashable(v, 0) }
 
 func hashable(v Value, depth int) error {
 	switch v := v.(type) {
 	case *List, *Dict:
-		return fmt.Errorf("%w: '%s'", ErrUnhashable, TypeName(v))
+		return fmt.Errorf("unhashable type: '%s'", TypeName(v))
 	case Tuple:
 		if depth > MaxDepth {
 			return ErrTooDeep

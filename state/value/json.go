@@ -1,11 +1,7 @@
 package value
 
 import (
-	"bytes"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"math"
 	"math/big"
 	"strconv"
@@ -168,64 +164,4 @@ func (e *jsonEncoder) escape(r rune) {
 			fmt.Fprintf(&e.out, `\u%04x`, unit)
 		}
 	}
-}
-
-// JSONError is a fault in JSON text.
-type JSONError struct {
-	Line int
-	Err  error
-}
-
-func (e *JSONError) Error() string { return fmt.Sprintf("invalid JSON at line %d: %v", e.Line, e.Err) }
-func (e *JSONError) Unwrap() error { return e.Err }
-
-// ParseJSON decodes one JSON document, keeping the order of keys. Its errors are *JSONError.
-func ParseJSON(text []byte) (Value, error) {
-	decoder := json.NewDecoder(bytes.NewReader(text))
-	decoder.UseNumber()
-	v, err := parseJSON(decoder, 0)
-	if errors.Is(err, io.EOF) {
-		err = io.ErrUnexpectedEOF
-	} else if err == nil {
-		if _, err = decoder.Token(); errors.Is(err, io.EOF) {
-			return v, nil
-		}
-		err = errors.New("extra data after the document")
-	}
-	return nil, &JSONError{Line: 1 + bytes.Count(text[:decoder.InputOffset()], []byte("\n")), Err: err}
-}
-
-func parseJSON(decoder *json.Decoder, depth int) (Value, error) {
-	if depth > MaxDepth {
-		return nil, ErrTooDeep
-	}
-	token, err := decoder.Token()
-	if err != nil {
-		return nil, err
-	}
-	switch token := token.(type) {
-	case json.Number:
-		if n, ok := new(big.Int).SetString(string(token), 10); ok {
-			return Integer(n), nil
-		}
-		f, _ := strconv.ParseFloat(string(token), 64) // out of range is infinity, as in Python
-		return f, nil
-	case json.Delim:
-		var items []Value
-		for decoder.More() {
-			item, err := parseJSON(decoder, depth+1)
-			if err != nil {
-				return nil, err
-			}
-			items = append(items, item)
-		}
-		if _, err := decoder.Token(); err != nil {
-			return nil, err
-		}
-		if token == '{' {
-			return NewDict(items...), nil
-		}
-		return NewList(items...), nil
-	}
-	return token, nil
 }

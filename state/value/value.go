@@ -8,7 +8,6 @@
 package value
 
 import (
-	"errors"
 	"fmt"
 	"math/big"
 	"slices"
@@ -31,9 +30,6 @@ const MaxDepth = 500
 
 // ErrTooDeep reports nesting beyond MaxDepth.
 var ErrTooDeep = fmt.Errorf("data is nested more than %d deep, or contains itself", MaxDepth)
-
-// ErrUnhashable reports a list or dict used as a dict key.
-var ErrUnhashable = errors.New("unhashable type")
 
 // NewList returns a list of items, which it keeps.
 func NewList(items ...Value) *List { return &List{Items: items} }

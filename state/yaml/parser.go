@@ -198,8 +198,8 @@ func (p *parser) alias(t token) value.Value {
 		fail(t.line, "found undefined alias '%s'; quote a value that starts with '*', or define &%[1]s before it", t.text)
 	}
 	p.size += target.size
-	if p.aliased += target.size; p.aliased > MaxAliased {
-		fail(t.line, "aliases expand to more than the limit of %d values", MaxAliased)
+	if p.aliased += target.size; p.aliased > maxAliased {
+		fail(t.line, "aliases expand to more than the limit of %d values", maxAliased)
 	}
 	p.reach(p.depth+target.height, t.line)
 	return target.value

@@ -16,8 +16,8 @@ import (
 	"salt/state/value"
 )
 
-// MaxAliased is the most values that the aliases of one document may stand for.
-const MaxAliased = 10_000_000
+// maxAliased is the most values that the aliases of one document may stand for.
+const maxAliased = 10_000_000
 
 // Error is a fault in YAML text.
 type Error struct {

@@ -14,10 +14,10 @@ import (
 )
 
 type additionArgs struct {
-	Named
+	nameArg
 	Text     value.Value `arg:"text" doc:"A text, or a list of them."`
 	MakeDirs bool        `arg:"makedirs" doc:"Make missing parents."`
-	TextSources
+	textSources
 }
 
 // addition is a file, which may be missing, and the texts that it should have.
@@ -38,7 +38,7 @@ func (a additionArgs) open(ctx context.Context, env *function.Env) (add addition
 	} else if add.chunks == nil {
 		add.chunks = value.Texts(value.Listify(a.Text))
 	}
-	add.document, err = a.Named.document()
+	add.document, err = a.nameArg.document()
 	if add.missing = notFound(err); add.missing {
 		err = nil
 	}

@@ -20,7 +20,7 @@ type block struct {
 	Content string `arg:"content" doc:"What goes between them."`
 	Append  bool   `arg:"append_if_not_found" doc:"Without markers, add the block at the end."`
 	Prepend bool   `arg:"prepend_if_not_found" doc:"Without markers, add the block at the start."`
-	Reporting
+	reportArgs
 	Newline *bool  `arg:"append_newline,keyword" doc:"Put a newline after the content; by default the state does if it lacks one."`
 	Before  string `arg:"insert_before_match,keyword" doc:"Without markers, add the block before the first line that this regex finds."`
 	After   string `arg:"insert_after_match,keyword" doc:"Without markers, add the block after that line."`
@@ -89,9 +89,9 @@ func (b *block) insert(text, whole string) (string, error) {
 }
 
 func planBlock(ctx context.Context, env *function.Env, a struct {
-	Named
+	nameArg
 	block
-	TextSources
+	textSources
 },
 ) (function.Plan, error) {
 	d, err := a.document()

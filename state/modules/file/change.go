@@ -84,7 +84,7 @@ func rmdir(_ context.Context, _ *function.Env, a onePath) (bool, error) {
 }
 
 func touch(ctx context.Context, env *function.Env, a struct {
-	Named
+	nameArg
 	times
 },
 ) (bool, error) {

@@ -66,7 +66,7 @@ func (c commenting) toggle(text string, comment bool) (t toggled, err error) {
 	return t, err
 }
 
-func (c commenting) plan(env *function.Env, name Named, comment, ignoreMissing bool) (function.Plan, error) {
+func (c commenting) plan(env *function.Env, name nameArg, comment, ignoreMissing bool) (function.Plan, error) {
 	d, err := name.document()
 	if err != nil {
 		return function.Plan{}, err
@@ -91,20 +91,20 @@ func (c commenting) plan(env *function.Env, name Named, comment, ignoreMissing b
 }
 
 func planComment(_ context.Context, env *function.Env, a struct {
-	Named
+	nameArg
 	commenting
 	IgnoreMissing bool `arg:"ignore_missing" doc:"Succeed if no line matches."`
 },
 ) (function.Plan, error) {
-	return a.plan(env, a.Named, true, a.IgnoreMissing)
+	return a.plan(env, a.nameArg, true, a.IgnoreMissing)
 }
 
 func planUncomment(_ context.Context, env *function.Env, a struct {
-	Named
+	nameArg
 	commenting
 },
 ) (function.Plan, error) {
-	return a.plan(env, a.Named, false, false)
+	return a.plan(env, a.nameArg, false, false)
 }
 
 type commentArgs struct {

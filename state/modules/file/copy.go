@@ -123,7 +123,7 @@ func move(ctx context.Context, env *function.Env, from, to string) error {
 }
 
 type transferArgs struct {
-	Named
+	nameArg
 	Source   localfs.Path `arg:"source,required" doc:"A path on this machine."`
 	Force    bool         `arg:"force" doc:"Replace what is already there."`
 	MakeDirs bool         `arg:"makedirs" doc:"Make missing parents."`

@@ -17,7 +17,7 @@ import (
 )
 
 type directoryArgs struct {
-	Named
+	nameArg
 	localfs.Owner
 	DirMode      localfs.Mode     `arg:"dir_mode,alias=mode" doc:"The folder's mode, in octal."`
 	FileMode     localfs.Mode     `arg:"file_mode" doc:"The mode of files below it, with recurse; by default dir_mode."`

@@ -46,7 +46,7 @@ func notFound(err error) bool {
 	return is
 }
 
-func (n Named) document() (document, error) {
+func (n nameArg) document() (document, error) {
 	name, err := n.absolute()
 	if err != nil {
 		return document{}, err
@@ -74,21 +74,21 @@ func (d document) plan(env *function.Env, text string, backupSuffix bind.TextOrF
 	})
 }
 
-// Reporting is the arguments of an edit that keeps a backup and shows a diff.
-type Reporting struct {
+// reportArgs is the arguments of an edit that keeps a backup and shows a diff.
+type reportArgs struct {
 	Backup      bind.TextOrFalse `arg:"backup,keyword" default:".bak" doc:"The ending of a copy of the old file, or False for none."`
 	ShowChanges bool             `arg:"show_changes,keyword" default:"true" doc:"Report a diff."`
 }
 
 // shown is what an edit returns: its diff, or only whether there is one.
-func (r Reporting) shown(d document, text string) value.Value {
+func (r reportArgs) shown(d document, text string) value.Value {
 	if !r.ShowChanges {
 		return text != d.text
 	}
 	return localfs.Diff(d.text, text)
 }
 
-func (r Reporting) plan(env *function.Env, d document, text, pending string) function.Plan {
+func (r reportArgs) plan(env *function.Env, d document, text, pending string) function.Plan {
 	if text == d.text {
 		return function.Unchanged("No changes needed to be made")
 	}
@@ -97,7 +97,7 @@ func (r Reporting) plan(env *function.Env, d document, text, pending string) fun
 }
 
 // perform is plan for an execution function.
-func (r Reporting) perform(ctx context.Context, env *function.Env, d document, text string, dryRun bool) (value.Value, error) {
+func (r reportArgs) perform(ctx context.Context, env *function.Env, d document, text string, dryRun bool) (value.Value, error) {
 	if text == d.text || dryRun {
 		return r.shown(d, text), nil
 	}
@@ -123,8 +123,8 @@ func joinLines(lines []string, end string) string {
 	return strings.Join(lines, end) + end
 }
 
-// TextSources is the arguments that take an edit's text from templates.
-type TextSources struct {
+// textSources is the arguments that take an edit's text from templates.
+type textSources struct {
 	Source   bind.TextOrFalse `arg:"source" doc:"A file to take the text from."`
 	Hash     bind.TextOrFalse `arg:"source_hash" doc:"Its hash, if it is not salt://."`
 	Sources  []string         `arg:"sources" doc:"Several such files."`
@@ -133,7 +133,7 @@ type TextSources struct {
 	fetch.Variables
 }
 
-func (s TextSources) texts(ctx context.Context, env *function.Env) (texts []string, err error) {
+func (s textSources) texts(ctx context.Context, env *function.Env) (texts []string, err error) {
 	switch {
 	case s.Source != "" && len(s.Sources) > 0:
 		return nil, errors.New("source and sources are mutually exclusive")

@@ -52,12 +52,12 @@ func Module() function.Module {
 	}}
 }
 
-// Named is the path that a state is about.
-type Named struct {
+// nameArg is the path that a state is about.
+type nameArg struct {
 	Name localfs.Path `arg:"name,required" doc:"The absolute path."`
 }
 
-func (n Named) absolute() (string, error) {
+func (n nameArg) absolute() (string, error) {
 	if n.Name == "" {
 		return "", errors.New("Must provide a name")
 	}

@@ -58,8 +58,16 @@ func (c candidate) hasType(letters string) bool {
 type criterion func(candidate) (bool, error)
 
 func findPaths(ctx context.Context, env *function.Env, a findArgs) (*value.List, error) {
+	for _, word := range a.Words {
+		// Passed over, a pattern that lacks its name= would leave delete to take every file.
+		if word != "delete" && word != "print" {
+			return nil, fmt.Errorf("'%s' is neither delete nor print; write a test with its keyword, as in name=%[1]s", word)
+		}
+	}
 	if slices.Contains(a.Words, "delete") {
 		a.Delete = "f"
+	} else if len(a.Words) > 0 {
+		a.Print = cmp.Or(a.Print, "path")
 	}
 	a.Delete = strings.Replace(a.Delete, "a", "bcdpfls", 1)
 	criteria, err := a.criteria(env)

@@ -12,7 +12,7 @@ import (
 )
 
 type keyValueArgs struct {
-	Named
+	nameArg
 	Key             *string     `arg:"key" doc:"The key to set."`
 	Value           value.Value `arg:"value" doc:"Its value."`
 	Pairs           *value.Dict `arg:"key_values" doc:"Several keys and values, in place of key and value."`

@@ -29,8 +29,8 @@ type lineEdit struct {
 	Indent      bool    `arg:"indent" default:"true" doc:"Indent the line like its neighbour."`
 }
 
-func (e *lineEdit) reporting() Reporting {
-	r := Reporting{ShowChanges: e.ShowChanges}
+func (e *lineEdit) reporting() reportArgs {
+	r := reportArgs{ShowChanges: e.ShowChanges}
 	if e.Backup {
 		r.Backup = bind.TextOrFalse(time.Now().Format(".2006-01-02-15-04-05"))
 	}
@@ -214,7 +214,7 @@ func (f *lineFile) placeBetween(after, before int, ensure bool) error {
 }
 
 func planLine(_ context.Context, env *function.Env, a struct {
-	Named
+	nameArg
 	lineEdit
 	Create bool `arg:"create" doc:"Create the file if it is missing."`
 	localfs.Owner

@@ -17,7 +17,7 @@ import (
 )
 
 type symlinkArgs struct {
-	Named
+	nameArg
 	Target     string       `arg:"target,required" doc:"What the link points to."`
 	Force      bool         `arg:"force" doc:"Remove a file or folder that is in the way, or at backupname."`
 	BackupName localfs.Path `arg:"backupname" doc:"Move what is in the way to this path, or to this name beside it."`
@@ -169,7 +169,7 @@ func linkInPlace(path string, link func(draft string) error) error {
 }
 
 func planHardlink(_ context.Context, env *function.Env, a struct {
-	Named
+	nameArg
 	Target   string `arg:"target,required" doc:"The existing file."`
 	Force    bool   `arg:"force" doc:"Replace a file that is in the way."`
 	MakeDirs bool   `arg:"makedirs" doc:"Make missing parents."`

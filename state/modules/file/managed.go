@@ -32,21 +32,21 @@ func (m *modeOrKeep) Bind(v value.Value) error {
 	return m.Mode.Bind(v)
 }
 
-// Templating is the arguments that make a source a template.
-type Templating struct {
+// templateArgs is the arguments that make a source a template.
+type templateArgs struct {
 	Template bind.TextOrFalse `arg:"template" doc:"The engine to render with, such as jinja."`
 	fetch.Variables
 	Saltenv string      `arg:"saltenv" doc:"The saltenv of the source; by default the state's."`
 	Extra   *value.Dict `arg:"**" doc:"More variables for the template."`
 }
 
-// Encoded is the arguments that choose the encoding of inline content.
-type Encoded struct {
+// encodingArgs is the arguments that choose the encoding of inline content.
+type encodingArgs struct {
 	Encoding       string `arg:"encoding" doc:"The encoding to write, if not UTF-8."`
 	EncodingErrors string `arg:"encoding_errors" default:"strict" doc:"What becomes of a character that it lacks: strict, ignore, replace, xmlcharrefreplace or backslashreplace."`
 }
 
-func (e Encoded) encode(text string) (*content, error) {
+func (e encodingArgs) encode(text string) (*content, error) {
 	if e.Encoding == "" {
 		return inline(text), nil
 	}
@@ -61,16 +61,16 @@ type inlineArgs struct {
 	Newline    bool        `arg:"contents_newline" default:"true" doc:"End the content with a newline."`
 	Delimiter  string      `arg:"contents_delimiter" default:":" doc:"What parts the levels of such a key."`
 	AllowEmpty bool        `arg:"allow_empty" default:"true" doc:"Accept empty content."`
-	Encoded
+	encodingArgs
 }
 
 type managedArgs struct {
-	Named
+	nameArg
 	Source files.Choices `arg:"source" doc:"A salt://, file:// or http(s):// URL or a path; of a list, the first that exists."`
 	fetch.Verification
 	KeepSource bool `arg:"keep_source" default:"true" doc:"Leave the source in the cache."`
 	inlineArgs
-	Templating
+	templateArgs
 	localfs.Owner
 	Mode     modeOrKeep   `arg:"mode" doc:"The mode, in octal, or 'keep' for the source's."`
 	Attrs    *string      `arg:"attrs" doc:"The letters that lsattr should show."`
@@ -78,7 +78,7 @@ type managedArgs struct {
 	DirMode  localfs.Mode `arg:"dir_mode" doc:"Their mode; by default the file's, with search bits."`
 	Replace  bool         `arg:"replace" default:"true" doc:"Change the content of an existing file."`
 	Create   bool         `arg:"create" default:"true" doc:"Create the file if it is missing."`
-	Writing
+	writeArgs
 	SELinux value.Value `arg:"selinux,unsupported"`
 	windowsOnly
 }
@@ -91,8 +91,8 @@ func planManaged(ctx context.Context, env *function.Env, a managedArgs) (functio
 	if err != nil {
 		return function.Plan{}, err
 	}
-	warnOfStrays[managedArgs](env, &a.Templating)
-	p := placement{Writing: a.Writing, name: name, attrs: a.Attrs, makeDirs: a.MakeDirs, dirMode: a.DirMode}
+	warnOfStrays[managedArgs](env, &a.templateArgs)
+	p := placement{writeArgs: a.writeArgs, name: name, attrs: a.Attrs, makeDirs: a.MakeDirs, dirMode: a.DirMode}
 	if p.content, err = a.inlineContent(ctx, env); err != nil {
 		return function.Plan{}, err
 	}
@@ -134,7 +134,7 @@ func (a *managedArgs) validate() error {
 }
 
 // warnOfStrays speaks of undeclared arguments where there is no template whose variables they could be.
-func warnOfStrays[A any](env *function.Env, t *Templating) {
+func warnOfStrays[A any](env *function.Env, t *templateArgs) {
 	if t.Template != "" || env.Step == nil {
 		return
 	}
@@ -154,7 +154,7 @@ func (a *managedArgs) planFromSource(ctx context.Context, env *function.Env, p *
 			return p.planPermsOnly(ctx, env, at) // without asking the server
 		}
 	}
-	if err := p.takeFrom(ctx, env, from, &a.Templating, a.Mode.keep); err != nil {
+	if err := p.takeFrom(ctx, env, from, &a.templateArgs, a.Mode.keep); err != nil {
 		return function.Plan{}, err
 	}
 	plan, err := p.plan(ctx, env, at)
@@ -179,7 +179,7 @@ func thenDrop(env *function.Env, plan function.Plan, l files.Location) function.
 }
 
 // takeFrom sets the placement's content from a source, rendered if it is a template.
-func (p *placement) takeFrom(ctx context.Context, env *function.Env, from fetch.Source, t *Templating, keepMode bool) (err error) {
+func (p *placement) takeFrom(ctx context.Context, env *function.Env, from fetch.Source, t *templateArgs, keepMode bool) (err error) {
 	if p.content, err = streamed(ctx, env, from); err != nil {
 		return err
 	}

@@ -21,7 +21,7 @@ import (
 )
 
 type patchArgs struct {
-	Named
+	nameArg
 	Source files.Choices `arg:"source,required" doc:"The patch."`
 	fetch.Verification
 	Template bind.TextOrFalse `arg:"template" doc:"The engine to render it with."`

@@ -19,8 +19,8 @@ import (
 	"salt/state/value"
 )
 
-// Writing is the arguments that say how new content is put in place and reported.
-type Writing struct {
+// writeArgs is the arguments that say how new content is put in place and reported.
+type writeArgs struct {
 	Backup         bind.TextOrFalse `arg:"backup" doc:"With 'minion', keep the old content in the cache, for file.restore_backup."`
 	ShowChanges    bool             `arg:"show_changes,alias=show_diff" default:"true" doc:"Report a diff."`
 	NewFileDiff    bool             `arg:"new_file_diff" doc:"Report a diff for a new file too."`
@@ -35,7 +35,7 @@ type Writing struct {
 
 // placement is one file as it should be: the last stage of managed, serialize and recurse.
 type placement struct {
-	Writing
+	writeArgs
 	name     string
 	content  *content // nil leaves that of an existing file alone
 	perms    localfs.Perms
@@ -162,7 +162,7 @@ func (p *placement) describe(ctx context.Context, env *function.Env, at found, d
 }
 
 // onlyCosmetic reports whether a diff adds just the lines that it removes, apart from what is ignored.
-func (w *Writing) onlyCosmetic(diff string) bool {
+func (w *writeArgs) onlyCosmetic(diff string) bool {
 	body, isDiff := strings.CutPrefix(diff, "--- \n+++ \n")
 	sides := map[byte][]string{}
 	for line := range strings.Lines(body) {

@@ -12,21 +12,21 @@ import (
 	"salt/state/value"
 )
 
-func planExists(_ context.Context, _ *function.Env, a Named) (function.Plan, error) {
+func planExists(_ context.Context, _ *function.Env, a nameArg) (function.Plan, error) {
 	if !localfs.Exists(string(a.Name)) {
 		return function.Refused("Specified path %s does not exist", a.Name), nil
 	}
 	return function.Unchanged("Path %s exists", a.Name), nil
 }
 
-func planMissing(_ context.Context, _ *function.Env, a Named) (function.Plan, error) {
+func planMissing(_ context.Context, _ *function.Env, a nameArg) (function.Plan, error) {
 	if localfs.Exists(string(a.Name)) {
 		return function.Refused("Specified path %s exists", a.Name), nil
 	}
 	return function.Unchanged("Path %s is missing", a.Name), nil
 }
 
-func planAbsent(_ context.Context, _ *function.Env, a Named) (function.Plan, error) {
+func planAbsent(_ context.Context, _ *function.Env, a nameArg) (function.Plan, error) {
 	name, err := a.absolute()
 	if err != nil {
 		return function.Plan{}, err
@@ -68,7 +68,7 @@ func (t times) touch(ctx context.Context, env *function.Env, path string) error 
 }
 
 func planTouch(_ context.Context, env *function.Env, a struct {
-	Named
+	nameArg
 	times
 	MakeDirs bool `arg:"makedirs" doc:"Make missing parents."`
 },

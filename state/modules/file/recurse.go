@@ -17,7 +17,7 @@ import (
 )
 
 type recurseArgs struct {
-	Named
+	nameArg
 	Source     []string `arg:"source,required" doc:"A salt:// folder; of a list, the first that exists."`
 	KeepSource bool     `arg:"keep_source" default:"true" doc:"Leave the files in the cache."`
 	localfs.Filter
@@ -33,8 +33,8 @@ type recurseArgs struct {
 	SymMode  localfs.Mode `arg:"sym_mode" doc:"The mode of folders made for symlinks."`
 	Mode     value.Value  `arg:"mode" doc:"Refused: use file_mode and dir_mode."`
 	MakeDirs bool         `arg:"makedirs" doc:"Has no effect: parents are always made."`
-	Templating
-	Writing
+	templateArgs
+	writeArgs
 	windowsOnly
 }
 
@@ -125,7 +125,7 @@ func planRecurse(ctx context.Context, env *function.Env, a recurseArgs) (functio
 	if err = errors.Join(err, a.Variables.Check()); err != nil {
 		return function.Plan{}, err
 	}
-	warnOfStrays[recurseArgs](env, &a.Templating)
+	warnOfStrays[recurseArgs](env, &a.templateArgs)
 	c := copying{recurseArgs: &a, env: env, root: root}
 	if c.perms, err = a.Owner.Resolve(env, a.DirMode); err != nil {
 		return function.Plan{}, err
@@ -171,12 +171,12 @@ func (c *copying) planParts(ctx context.Context, t tree) {
 	for _, dir := range t.dirs {
 		add(dir, func(path string) (function.Plan, error) {
 			force := c.Clean && !localfs.IsDir(path)
-			return planDirectory(ctx, c.env, directoryArgs{Named: Named{localfs.Path(path)}, Owner: c.Owner, DirMode: c.DirMode, MakeDirs: true, AllowSymlink: true, Force: force})
+			return planDirectory(ctx, c.env, directoryArgs{nameArg: nameArg{localfs.Path(path)}, Owner: c.Owner, DirMode: c.DirMode, MakeDirs: true, AllowSymlink: true, Force: force})
 		})
 	}
 	for _, entry := range t.links {
 		add(t.relative(entry), func(path string) (function.Plan, error) {
-			return planSymlink(ctx, c.env, symlinkArgs{Named: Named{localfs.Path(path)}, Target: entry.Link, Owner: c.Owner, Mode: c.SymMode, MakeDirs: true, Force: c.ForceLinks})
+			return planSymlink(ctx, c.env, symlinkArgs{nameArg: nameArg{localfs.Path(path)}, Target: entry.Link, Owner: c.Owner, Mode: c.SymMode, MakeDirs: true, Force: c.ForceLinks})
 		})
 	}
 	for _, entry := range t.files {
@@ -187,7 +187,7 @@ func (c *copying) planParts(ctx context.Context, t tree) {
 }
 
 func (c *copying) planFile(ctx context.Context, path string, from files.Location) (function.Plan, error) {
-	p := &placement{Writing: c.Writing, name: path, perms: c.perms.WithMode(c.FileMode.Mode), makeDirs: true, dirMode: c.DirMode}
+	p := &placement{writeArgs: c.writeArgs, name: path, perms: c.perms.WithMode(c.FileMode.Mode), makeDirs: true, dirMode: c.DirMode}
 	at, err := find(path, c.FollowSymlinks)
 	if err != nil {
 		return function.Plan{}, err
@@ -195,7 +195,7 @@ func (c *copying) planFile(ctx context.Context, path string, from files.Location
 	if at.info != nil && !c.Replace {
 		return p.planPermsOnly(ctx, c.env, at)
 	}
-	if err := p.takeFrom(ctx, c.env, fetch.Source{Location: from}, &c.Templating, c.FileMode.keep); err != nil {
+	if err := p.takeFrom(ctx, c.env, fetch.Source{Location: from}, &c.templateArgs, c.FileMode.keep); err != nil {
 		return function.Plan{}, err
 	}
 	inTheWay := c.Clean && at.info != nil && at.info.IsDir()

@@ -20,7 +20,7 @@ type substitution struct {
 	Append   bool        `arg:"append_if_not_found" doc:"Without a match, add a last line."`
 	Prepend  bool        `arg:"prepend_if_not_found" doc:"Without a match, add a first line."`
 	Fallback *string     `arg:"not_found_content" doc:"That line; by default repl."`
-	Reporting
+	reportArgs
 	IgnoreMissing bool `arg:"ignore_if_missing,keyword" doc:"Succeed if there is no such file."`
 	Literal       bool `arg:"backslash_literal,keyword" doc:"A backslash in repl is just a backslash."`
 }
@@ -60,7 +60,7 @@ func (s *substitution) apply(text string) (string, error) {
 }
 
 func planReplace(_ context.Context, env *function.Env, a struct {
-	Named
+	nameArg
 	substitution
 },
 ) (function.Plan, error) {

@@ -17,7 +17,7 @@ import (
 )
 
 type serializeArgs struct {
-	Named
+	nameArg
 	Dataset     value.Value `arg:"dataset" doc:"The data."`
 	FromPillar  string      `arg:"dataset_pillar" doc:"The pillar key that holds the data."`
 	Serializer  string      `arg:"serializer,alias=formatter" default:"yaml" doc:"yaml, json, toml or configparser."`
@@ -29,8 +29,8 @@ type serializeArgs struct {
 	MakeDirs bool         `arg:"makedirs" doc:"Make missing parents."`
 	DirMode  localfs.Mode `arg:"dir_mode" doc:"Their mode."`
 	Create   bool         `arg:"create" default:"true" doc:"Create the file if it is missing."`
-	Encoded
-	Writing
+	encodingArgs
+	writeArgs
 }
 
 func planSerialize(ctx context.Context, env *function.Env, a serializeArgs) (function.Plan, error) {
@@ -49,7 +49,7 @@ func planSerialize(ctx context.Context, env *function.Env, a serializeArgs) (fun
 	if err != nil {
 		return function.Plan{}, err
 	}
-	p := placement{Writing: a.Writing, name: name, makeDirs: a.MakeDirs, dirMode: a.DirMode}
+	p := placement{writeArgs: a.writeArgs, name: name, makeDirs: a.MakeDirs, dirMode: a.DirMode}
 	if p.perms, err = a.Owner.Resolve(env, a.Mode); err != nil {
 		return function.Plan{}, err
 	}
@@ -77,7 +77,7 @@ func planSerialize(ctx context.Context, env *function.Env, a serializeArgs) (fun
 		plan.Comment = "The file " + name + " is in the correct state"
 	}
 	if merged, ok := data.(*value.Dict); ok && oldIsDict && a.ShowChanges && plan.Changes.Has("diff") {
-		plan.Changes.Set("diff", dataDiff(old, merged)) // Apply reports the same changes
+		plan.Changes.Set("diff", serial.Plain(dataDiff(old, merged))) // Apply reports the same changes
 	}
 	return plan, err
 }
@@ -153,7 +153,7 @@ func dataDiff(old, merged *value.Dict) *value.Dict {
 }
 
 func planDecode(ctx context.Context, env *function.Env, a struct {
-	Named
+	nameArg
 	Data       string `arg:"encoded_data" doc:"The data."`
 	FromPillar string `arg:"contents_pillar" doc:"The pillar key that holds it."`
 	Encoding   string `arg:"encoding_type" default:"base64" doc:"Only base64."`

@@ -20,7 +20,7 @@ import (
 )
 
 type tidiedArgs struct {
-	Named
+	nameArg
 	Age       int      `arg:"age" doc:"Remove what is at least this many days old."`
 	Size      byteSize `arg:"size" doc:"Remove what is at least this large: bytes, or as in 10MiB."`
 	Operator  string   `arg:"age_size_logical_operator" default:"OR" doc:"With both age and size, whether either is enough (OR) or both are needed (AND)."`
