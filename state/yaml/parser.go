@@ -233,10 +233,7 @@ func (p *parser) close(c collection, container value.Value) value.Value {
 }
 
 func (p *parser) add(line int, members ...value.Value) {
-	for _, member := range members { // one or two, for which a bulk copy is slower
-		p.members = append(p.members, member)
-	}
-	p.lines = append(p.lines, int32(line))
+	p.members, p.lines = append(p.members, members...), append(p.lines, int32(line))
 }
 
 func (p *parser) closeList(c collection) value.Value {
