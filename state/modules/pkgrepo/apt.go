@@ -77,10 +77,12 @@ func (r *aptRepo) distance(s source) (d int) {
 	return d
 }
 
+var errNoEntry = errors.New("is not valid. This must be the complete repo entry as seen in the sources file")
+
 func (a args) source() (source, error) {
 	s, ok := parseLine(a.Name)
 	if !ok {
-		return s, fmt.Errorf("Name %s is not valid. This must be the complete repo entry as seen in the sources file", a.Name)
+		return s, fmt.Errorf("Name %s %w", a.Name, errNoEntry)
 	}
 	s.dist, s.disabled = cmp.Or(a.Dist, s.dist), s.disabled || a.disabled()
 	s.comment = cmp.Or(strings.TrimSpace(strings.Join(a.Comments, " ")), s.comment)

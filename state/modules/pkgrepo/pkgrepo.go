@@ -145,8 +145,14 @@ func managed(_ context.Context, env *function.Env, a args) (function.Plan, error
 
 func absent(_ context.Context, env *function.Env, a args) (function.Plan, error) {
 	r, err := a.open(env)
+	gone := function.Unchanged("Package repo %s is absent", a.Name)
+	if errors.Is(err, errNoEntry) {
+		// Formulas give a dnf id on every system, and Salt finds no such repository.
+		gone.Warnings = []string{err.Error()}
+		return gone, nil
+	}
 	if err != nil || !r.removable() {
-		return function.Unchanged("Package repo %s is absent", a.Name), err
+		return gone, err
 	}
 	return function.Pending("Package repo '"+a.Name+"' will be removed."+caveat, nil, func(ctx context.Context) (function.Outcome, error) {
 		if err := r.remove(ctx); err != nil {
