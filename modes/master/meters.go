@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"net/http"
+	"slices"
+	"sync/atomic"
 	"time"
 
-	"github.com/VictoriaMetrics/metrics"
-
+	"salt/modes/master/metrics"
 	"salt/modes/master/rollout"
 	"salt/transport/wire"
 )
@@ -17,24 +19,17 @@ import (
 // meters serves /metrics and /healthz, if metrics_address is set.
 type meters struct {
 	*Server
-	set      *metrics.Set
-	outcomes map[string]*metrics.Counter
-	latency  *metrics.PrometheusHistogram
+	started  time.Time
+	outcomes map[string]*atomic.Int64
+	latency  *metrics.Histogram
 	listener net.Listener
 }
 
 func newMeters(s *Server) *meters {
-	m := &meters{Server: s, set: metrics.NewSet(), outcomes: map[string]*metrics.Counter{}}
+	m := &meters{Server: s, started: time.Now(), outcomes: map[string]*atomic.Int64{}, latency: metrics.NewHistogram(.01, .05, .25, 1, 5, 30, 120, 600, 3600)}
 	for _, outcome := range []string{"succeeded", "failed", "interrupted", "silent", "not connected", "expired"} {
-		m.outcomes[outcome] = m.set.NewCounter(fmt.Sprintf("salt_job_results_total{outcome=%q}", outcome))
+		m.outcomes[outcome] = new(atomic.Int64)
 	}
-	m.latency = m.set.NewPrometheusHistogramExt("salt_job_latency_seconds", []float64{.01, .05, .25, 1, 5, 30, 120, 600, 3600})
-	m.set.NewGauge("salt_minions_connected", func() float64 { return float64(len(s.fleet.present())) })
-	m.set.NewGauge("salt_batches_active", func() float64 { return float64(s.Jobs.ActiveBatches()) })
-	m.set.NewGauge("salt_store_bytes", func() float64 {
-		size, _ := s.Store.Size(s.Lifetime) // /healthz tells of a store that fails
-		return float64(size)
-	})
 	return m
 }
 
@@ -43,9 +38,24 @@ func (m *meters) ended(jid wire.JID, target rollout.Target) {
 	if target.Status == wire.StatusReturned {
 		outcome = map[bool]string{false: "succeeded", true: "failed"}[target.Failed()]
 	}
-	if m.outcomes[outcome].Inc(); target.Status.Answered() {
-		m.latency.Update(target.Ended.Sub(jid.Time()).Seconds())
+	if m.outcomes[outcome].Add(1); target.Status.Answered() {
+		m.latency.Observe(target.Ended.Sub(jid.Time()).Seconds())
 	}
+}
+
+func (m *meters) write(ctx context.Context, page metrics.Page) {
+	page.Gauge("salt_minions_connected", float64(len(m.fleet.present())))
+	page.Family("salt_job_results_total", "counter")
+	for _, outcome := range slices.Sorted(maps.Keys(m.outcomes)) {
+		page.Sample(fmt.Sprintf("salt_job_results_total{outcome=%q}", outcome), float64(m.outcomes[outcome].Load()))
+	}
+	page.Histogram("salt_job_latency_seconds", m.latency)
+	page.Gauge("salt_batches_active", float64(m.Jobs.ActiveBatches()))
+	page.Counter("salt_events_dropped_total", float64(m.Bus.Dropped.Load()))
+	if size, err := m.Store.Size(ctx); err == nil { // /healthz tells of a store that fails
+		page.Gauge("salt_store_bytes", float64(size))
+	}
+	page.Process(m.started)
 }
 
 func (m *meters) listen() (err error) {
@@ -63,12 +73,9 @@ func (m *meters) serve(ctx context.Context) {
 		return
 	}
 	routes := http.NewServeMux()
-	routes.HandleFunc("GET /metrics", func(w http.ResponseWriter, _ *http.Request) {
+	routes.HandleFunc("GET /metrics", func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "text/plain; version=0.0.4")
-		m.set.WritePrometheus(w)
-		metrics.WriteCounterUint64(w, "salt_events_dropped_total", uint64(m.Bus.Dropped.Load()))
-		metrics.WriteProcessMetrics(w)
-		metrics.WriteFDMetrics(w)
+		m.write(r.Context(), metrics.Page{Writer: w})
 	})
 	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, r *http.Request) {
 		_, err := m.Store.Open(r.Context())
