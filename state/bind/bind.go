@@ -23,6 +23,7 @@
 package bind
 
 import (
+	"errors"
 	"fmt"
 	"iter"
 	"reflect"
@@ -180,7 +181,11 @@ func Arguments(target any, args []value.Value, kwargs *value.Dict) error {
 // Settings fills the struct that target points to from a dict such as the
 // config, and passes over the keys that it does not declare.
 func Settings(target any, settings *value.Dict) error {
-	return fill(reflect.ValueOf(target).Elem(), nil, settings, false)
+	err := fill(reflect.ValueOf(target).Elem(), nil, settings, false)
+	if fault, ok := errors.AsType[*Error](err); ok && fault.Missing != "" {
+		fault.Message = fmt.Sprintf("'%s' must be set", fault.Missing)
+	}
+	return err
 }
 
 type slot struct {
