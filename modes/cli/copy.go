@@ -60,16 +60,21 @@ func (c *saltCopy) run(ctx context.Context, sources []string, destination string
 	if !path.IsAbs(destination) {
 		return usagef("the destination must be an absolute path, not '%s'", destination)
 	}
+	var transfers []transfer
 	for _, source := range sources {
-		if info, err := os.Stat(source); err != nil {
+		more, err := c.plan(source, destination, len(sources) > 1 || strings.HasSuffix(destination, "/"))
+		if err != nil {
 			return err
-		} else if info.IsDir() && !c.chunked {
-			return fmt.Errorf("%s is a directory; copy it with --chunked", source)
 		}
+		transfers = append(transfers, more...)
 	}
 	err := c.connect(ctx)
-	for i := 0; i < len(sources) && err == nil; i++ {
-		err = c.copyTree(ctx, sources[i], destination, len(sources) > 1 || strings.HasSuffix(destination, "/"))
+	for i := 0; i < len(transfers) && err == nil; i++ {
+		if t := transfers[i]; t.emptyFolder {
+			err = c.send(ctx, c.destination, t.remote, nil, nil)
+		} else {
+			err = c.copyFile(ctx, t.local, t.remote)
+		}
 	}
 	if wire.CodeOf(err) == wire.CodeNoMatch {
 		return exit{statusNoMatch, err.Error()}
@@ -83,27 +88,40 @@ func (c *saltCopy) run(ctx context.Context, sources []string, destination string
 	return refusal(err)
 }
 
-func (c *saltCopy) copyTree(ctx context.Context, source, destination string, intoFolder bool) error {
-	name := filepath.Base(source)
-	if info, err := os.Stat(source); err == nil && !info.IsDir() {
-		if intoFolder {
-			destination = path.Join(destination, name)
-		}
-		return c.copyFile(ctx, source, destination)
+type transfer struct {
+	local, remote string
+	emptyFolder   bool
+}
+
+// plan lists what a source holds, so that what cannot be copied is refused before anything is.
+func (c *saltCopy) plan(source, destination string, intoFolder bool) (transfers []transfer, err error) {
+	named := path.Join(destination, filepath.Base(source))
+	switch info, err := os.Stat(source); {
+	case err != nil:
+		return nil, err
+	case !info.IsDir() && intoFolder:
+		return []transfer{{local: source, remote: named}}, nil
+	case !info.IsDir():
+		return []transfer{{local: source, remote: destination}}, nil
+	case !c.chunked:
+		return nil, fmt.Errorf("%s is a directory; copy it with --chunked", source)
 	}
-	return fs.WalkDir(os.DirFS(source), ".", func(inner string, entry fs.DirEntry, err error) error {
-		local, remote := filepath.Join(source, inner), path.Join(destination, name, inner)
+	err = fs.WalkDir(os.DirFS(source), ".", func(inner string, entry fs.DirEntry, err error) error {
+		t := transfer{local: filepath.Join(source, inner), remote: path.Join(named, inner)}
 		if err != nil {
 			return err
 		}
-		if !entry.IsDir() {
-			return c.copyFile(ctx, local, remote)
+		if t.emptyFolder = entry.IsDir(); t.emptyFolder {
+			if children, err := os.ReadDir(t.local); err != nil || len(children) > 0 {
+				return err
+			}
+		} else if info, err := os.Stat(t.local); err != nil || !info.Mode().IsRegular() {
+			return fmt.Errorf("%s is neither a file, a link to one nor a folder, so nothing was copied; move it out of %s", t.local, source)
 		}
-		if children, err := os.ReadDir(local); err != nil || len(children) > 0 {
-			return err
-		}
-		return c.send(ctx, c.destination, remote, nil, nil)
+		transfers = append(transfers, t)
+		return nil
 	})
+	return transfers, err
 }
 
 // copyFile sends each further part only to the minions that took all the earlier ones.
