@@ -73,16 +73,19 @@ func returning(results ...value.Value) *value.Dict {
 	return value.NewDict("return", value.NewList(results...))
 }
 
-// runBody runs each command of the body, after adjust. Without a session, each carries its own credentials.
-func (s *Server) runBody(r *http.Request, needSession bool, adjust func(*value.Dict)) (results []value.Value, err error) {
+// runBody runs each command of the body, once adjust has seen them all. Without a session, each carries its own credentials.
+func (s *Server) runBody(r *http.Request, needSession bool, adjust func([]*value.Dict) error) (results []value.Value, err error) {
 	if needSession {
 		if _, err := s.session(r, wire.Credentials{Token: tokenOf(r)}); err != nil {
 			return nil, err
 		}
 	}
 	commands, err := readCommands(r)
+	if err == nil {
+		err = adjust(commands)
+	}
 	for i := 0; i < len(commands) && err == nil; i++ {
-		if adjust(commands[i]); needSession {
+		if needSession {
 			commands[i].Set("token", tokenOf(r))
 		}
 		var more []value.Value
@@ -94,7 +97,7 @@ func (s *Server) runBody(r *http.Request, needSession bool, adjust func(*value.D
 
 func (s *Server) commands(needSession bool) route {
 	return func(w http.ResponseWriter, r *http.Request) error {
-		results, err := s.runBody(r, needSession, func(*value.Dict) {})
+		results, err := s.runBody(r, needSession, func([]*value.Dict) error { return nil })
 		if err != nil {
 			return err
 		}
@@ -124,7 +127,12 @@ func (s *Server) minions(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (s *Server) startJobs(w http.ResponseWriter, r *http.Request) error {
-	results, err := s.runBody(r, true, func(command *value.Dict) { command.Set("client", "local_async") })
+	results, err := s.runBody(r, true, func(commands []*value.Dict) error {
+		for _, command := range commands {
+			command.Set("client", "local_async")
+		}
+		return nil
+	})
 	if err != nil {
 		return err
 	}
@@ -172,10 +180,15 @@ func (s *Server) keys(w http.ResponseWriter, r *http.Request) error {
 // generateKey accepts a new key pair for a minion, and returns it as a tar file.
 func (s *Server) generateKey(w http.ResponseWriter, r *http.Request) error {
 	var id string
-	results, err := s.runBody(r, tokenOf(r) != "", func(command *value.Dict) {
+	results, err := s.runBody(r, tokenOf(r) != "", func(commands []*value.Dict) error {
+		if len(commands) > 1 {
+			return badRequest("the answer holds one key pair, so ask for one at a time")
+		}
+		command := commands[0]
 		id = cmp.Or(command.Text("mid"), command.Text("id_"))
 		command.Delete("mid")
 		command.Update(value.NewDict("client", "wheel", "fun", "key.gen_accept", "id_", id))
+		return nil
 	})
 	if err != nil {
 		return err

@@ -71,7 +71,7 @@ func (o Options) host(name string, returned value.Value, level int) (string, boo
 	switch returned := returned.(type) {
 	case bool, int, string:
 		lines := []string{heading(cyan)}
-		for _, line := range splitLines(value.Str(returned)) {
+		for line := range value.Lines(value.Str(returned), false) {
 			lines = append(lines, o.paint(green, "    "+o.harmless(line)))
 		}
 		return strings.Join(lines, "\n"), true

@@ -33,7 +33,7 @@ func (n *nester) show(v value.Value, indent int, prefix string, depth int) {
 		return
 	}
 	if text, ok := asText(v); ok {
-		for _, line := range splitLines(text) {
+		for line := range value.Lines(text, false) {
 			n.line(indent, green, prefix+n.stripped(line), "")
 			prefix = spaces(len(prefix))
 		}

@@ -1,6 +1,7 @@
 package output
 
 import (
+	"slices"
 	"strings"
 
 	"salt/state/value"
@@ -38,7 +39,7 @@ func txt(data value.Value) string {
 	var out strings.Builder
 	for id, returned := range returns.All() {
 		text, isText := asText(returned)
-		lines := splitLines(text)
+		lines := slices.Collect(value.Lines(text, false))
 		if !isText {
 			lines = []string{value.Str(returned)}
 		}

@@ -59,27 +59,6 @@ func (o Options) stripped(text string) string {
 	return o.harmless(text)
 }
 
-// splitLines is Python's str.splitlines.
-func splitLines(text string) []string {
-	var lines []string
-	for text != "" {
-		end := strings.IndexFunc(text, endsLine)
-		if end < 0 {
-			return append(lines, text)
-		}
-		_, size := utf8.DecodeRuneInString(text[end:])
-		if strings.HasPrefix(text[end:], "\r\n") {
-			size = 2
-		}
-		lines, text = append(lines, text[:end]), text[end+size:]
-	}
-	return lines
-}
-
-func endsLine(r rune) bool {
-	return r >= '\n' && r <= '\r' || r >= 0x1c && r <= 0x1e || r == 0x85 || r == 0x2028 || r == 0x2029
-}
-
 // asText returns a string, or bytes that hold UTF-8, as text.
 func asText(v value.Value) (string, bool) {
 	if binary, ok := v.(value.Bytes); ok {

@@ -281,16 +281,8 @@ func partitioner(fromRight bool) Func {
 
 func splitLines(text string, keepEnds bool) []string {
 	var lines []string
-	for text != "" {
-		line, rest := cutBefore(text, "\n\r\v\f\x1c\x1d\x1e\u0085\u2028\u2029")
-		_, size := utf8.DecodeRuneInString(rest)
-		if strings.HasPrefix(rest, "\r\n") {
-			size = 2
-		}
-		if keepEnds {
-			line = text[:len(line)+size]
-		}
-		lines, text = append(lines, line), rest[size:]
+	for line := range value.Lines(text, keepEnds) {
+		lines = append(lines, line)
 		checkItems(len(lines), 1)
 	}
 	return lines
