@@ -4,6 +4,7 @@ import (
 	"container/list"
 	"context"
 	"net"
+	"runtime"
 	"sync"
 	"time"
 
@@ -16,8 +17,8 @@ const (
 	lobbyTurn = 2 * time.Second
 )
 
-// lobby bounds the handshakes under way. When it is full the oldest makes room,
-// so connections that say nothing cannot keep minions out.
+// lobby bounds the handshakes under way. When it is full and none is ending, the old ones make room, so connections
+// that say nothing cannot keep minions out. While some end, the rest are only slow, and ending them would waste their work.
 type lobby struct {
 	seats chan struct{}
 
@@ -34,20 +35,11 @@ func newLobby() *lobby { return &lobby{seats: make(chan struct{}, lobbySize)} }
 
 func (l *lobby) enter(conn net.Conn) (leave func()) {
 	for seated := false; !seated; {
-		var turn <-chan time.Time
-		l.mu.Lock()
-		if l.waiting.Len() == lobbySize {
-			oldest := l.waiting.Front().Value.(visitor)
-			if time.Since(oldest.since) >= lobbyTurn {
-				oldest.conn.Close()
-			}
-			turn = time.After(lobbyTurn / 10)
-		}
-		l.mu.Unlock()
 		select {
 		case l.seats <- struct{}{}:
 			seated = true
-		case <-turn:
+		case <-time.After(lobbyTurn / 10):
+			l.evict()
 		}
 	}
 	l.mu.Lock()
@@ -59,6 +51,26 @@ func (l *lobby) enter(conn net.Conn) (leave func()) {
 		l.waiting.Remove(seat)
 		<-l.seats
 	}
+}
+
+func (l *lobby) evict() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for seat := l.waiting.Front(); seat != nil && time.Since(seat.Value.(visitor).since) >= lobbyTurn; seat = seat.Next() {
+		seat.Value.(visitor).conn.Close()
+	}
+}
+
+// turnstile lets only so many requests at a time into the scheduler's queue. That queue has no priorities,
+// so a whole fleet's requests in it would hold up heartbeats, the lease and the command line for many seconds.
+type turnstile chan struct{}
+
+const turnstileWidth = 32
+
+func (t turnstile) pass() {
+	t <- struct{}{}
+	runtime.Gosched()
+	<-t
 }
 
 const (

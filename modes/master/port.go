@@ -17,7 +17,7 @@ import (
 
 // serveMinions answers the TCP port.
 func (s *Server) serveMinions(ctx context.Context) {
-	door := minionDoor{Server: s, handlers: s.minionHandlers(), lobby: newLobby(), large: make(chan struct{}, largeAtOnce)}
+	door := minionDoor{Server: s, handlers: s.minionHandlers(), lobby: newLobby(), large: make(chan struct{}, largeAtOnce), requests: make(turnstile, turnstileWidth)}
 	var connections sync.WaitGroup
 	defer connections.Wait()
 	link.AcceptAll(ctx, s.port, func(conn net.Conn) {
@@ -46,6 +46,7 @@ type minionDoor struct {
 	handlers wire.Handlers[*peer]
 	lobby    *lobby
 	large    chan struct{}
+	requests turnstile
 	warnFull sync.Once
 }
 
@@ -119,6 +120,7 @@ func (d *minionDoor) serve(ctx context.Context, p *peer, role wire.Role) {
 		case <-p.Done():
 			return
 		}
+		d.requests.pass()
 		streams.Go(func() {
 			d.complain("a request from "+string(p.id)+" failed", d.handlers.Serve(ctx, p, stream))
 			<-slots

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -60,7 +61,7 @@ func (s *swarm) grow(n int) {
 	}
 	// In steps, so that each wait is for a bounded amount of work.
 	for s.n < n {
-		next := min(n, s.n+4*perWorker)
+		next := min(n, s.n+perWorker)
 		spawn(s, share{From: s.n, To: next, Ports: ports, Dir: s.dir})
 		s.n = next
 		s.awaitAll()
@@ -129,13 +130,28 @@ func (s *swarm) report(what string, took time.Duration) {
 	fmt.Printf("%-52s %9.0f ms %7.0f µs a minion\n", fmt.Sprintf("%s, %d minions", what, s.n), took.Seconds()*1e3, took.Seconds()*1e6/float64(max(s.n, 1)))
 }
 
-func (s *swarm) measure() {
+func (s *swarm) measurePings() {
 	time.Sleep(3 * time.Second)
 	s.report("ping", median(s.ping))
 	s.report("ping with -b 10%", median(s.batch))
+}
+
+func (s *swarm) measureHighstate() {
 	s.highstate()
 	s.report("20-state highstate, nothing to change", timed(s.highstate))
 	fmt.Println("  master:", s.footprint())
+}
+
+// yieldToWorkers lowers the masters' priority until they next start. Real minions have their own processors, so
+// work queues at the master. Queued in a worker, one minion's job would hold up its neighbours' heartbeats.
+func (s *swarm) yieldToWorkers() {
+	for _, master := range s.masters {
+		threads, _ := os.ReadDir(fmt.Sprintf("/proc/%d/task", master.Process().Pid))
+		for _, thread := range threads {
+			id, _ := strconv.Atoi(thread.Name())
+			_ = syscall.Setpriority(syscall.PRIO_PROCESS, id, 6) // a thread may have ended
+		}
+	}
 }
 
 func TestSmallSwarm(t *testing.T) {
@@ -160,15 +176,16 @@ func BenchmarkScale(b *testing.B) {
 		}
 	}
 	s.report("list the last 100 jobs, empty store", median(list))
-	s.grow(1)
+	s.grow(*size / 10)
+	s.measurePings()
+	s.measureHighstate()
+	s.grow(*size)
 	fill()
-	s.report("list the last 100 jobs, which are all", median(list))
-	for _, n := range []int{*size / 10, *size} {
-		s.grow(n)
-		s.measure()
-	}
+	s.report("list the last 100 jobs", median(list))
+	s.measurePings()
 	s.report("bare yamux echo on a new stream", newStream)
 	s.report("bare yamux echo on an open stream", openStream)
+	fmt.Println("  master:", s.footprint())
 	for range max(100_000 / *size, 1) {
 		s.ping()
 	}
@@ -176,6 +193,8 @@ func BenchmarkScale(b *testing.B) {
 	fill()
 	s.report("list the last 100 jobs", median(list))
 	s.underAbuse()
+	s.yieldToWorkers()
+	s.measureHighstate()
 	s.masters[0].Kill()
 	var slowest time.Duration
 	s.report("all back after SIGKILL of the master", timed(func() { s.masters[0].Start(); slowest = s.awaitAll() }))
@@ -186,7 +205,8 @@ func BenchmarkScale(b *testing.B) {
 // underAbuse times a ping of one minion while others misbehave.
 func (s *swarm) underAbuse() {
 	master := s.masters[0]
-	probe := func() { s.all("True", 1, "m000002", "test.ping") }
+	// It is in another worker than those that misbehave, or it would wait for that worker rather than the master.
+	probe := func() { s.all("True", 1, fmt.Sprintf("m%06d", s.n-1), "test.ping") }
 	s.report("ping one", median(probe))
 	deaf := make(chan struct{})
 	defer close(deaf)
@@ -224,6 +244,8 @@ func BenchmarkPing(b *testing.B) {
 func BenchmarkCluster(b *testing.B) {
 	s := start(b, 3, "cluster_postgres", rig.StartPostgres(b).URL())
 	s.grow(*size)
-	s.measure()
+	s.measurePings()
 	s.report("ping one", median(func() { s.all("True", 1, "m000001", "test.ping") }))
+	s.yieldToWorkers()
+	s.measureHighstate()
 }

@@ -65,8 +65,14 @@ func (s *share) start() (err error) {
 	return err
 }
 
-// source spreads connections over loopback addresses, since each has only so many ports.
-func source(n int) string { return fmt.Sprint("127.0.0.", 2+n/10_000) }
+// source spreads connections over loopback addresses, since each has only so many ports. The
+// first get none: choosing a port before the destination is known takes the kernel far longer.
+func source(n int) string {
+	if n < 20_000 {
+		return ""
+	}
+	return fmt.Sprint("127.0.0.", n/10_000)
+}
 
 func (s *share) minion(n int) error {
 	id := fmt.Sprintf("m%06d", n)
@@ -96,7 +102,10 @@ func bareYamux() *yamux.Config {
 }
 
 func (s *share) echo(n int) error {
-	dialer := &net.Dialer{LocalAddr: &net.TCPAddr{IP: net.ParseIP(source(n))}}
+	dialer := &net.Dialer{}
+	if from := net.ParseIP(source(n)); from != nil {
+		dialer.LocalAddr = &net.TCPAddr{IP: from}
+	}
 	conn, err := tls.DialWithDialer(dialer, "tcp", fmt.Sprint("127.0.0.1:", s.Ports[0]), bareTLS())
 	if err != nil {
 		return err
