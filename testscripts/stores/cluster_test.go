@@ -14,10 +14,12 @@ import (
 	"salt/modes/master/cluster"
 	"salt/modes/master/events"
 	"salt/modes/master/jobs"
+	"salt/modes/master/rollout"
 	"salt/modes/master/storage"
 	"salt/state/secret"
 	"salt/testscripts/rig"
 	"salt/transport/pki"
+	"salt/transport/wire"
 )
 
 func TestMastersThatStartTogetherShareOneSchema(t *testing.T) {
@@ -67,4 +69,42 @@ func TestALeaseIsRenewedWhileTheCoordinatorIsBusy(t *testing.T) {
 		seen[expires] = true
 		return len(seen) > 4
 	})
+}
+
+// interrupted crashes its database before the first Load and the first Returns, and starts it again once they have failed.
+type interrupted struct {
+	storage.Store
+	database      *rig.Postgres
+	load, returns sync.Once
+}
+
+func (s *interrupted) outage(once *sync.Once) (end func()) {
+	end = func() {}
+	once.Do(func() { s.database.Crash(); end = s.database.Start })
+	return end
+}
+
+func (s *interrupted) Load(ctx context.Context, jid wire.JID) (*storage.Job, error) {
+	defer s.outage(&s.load)()
+	return s.Store.Load(ctx, jid)
+}
+
+func (s *interrupted) Returns(ctx context.Context, jid wire.JID, minions []wire.MinionID, receive func(wire.MinionID, wire.Return) error) error {
+	defer s.outage(&s.returns)()
+	return s.Store.Returns(ctx, jid, minions, receive)
+}
+
+func TestAWaitingCommandOutlastsAnOutage(t *testing.T) {
+	database, job := rig.StartPostgres(t), newJob(1, false)
+	store := &interrupted{Store: shared(t, database.URL(), "a"), database: database}
+	job.Targets, job.Answers = []rollout.Target{{Minion: "a", Status: wire.StatusReturned}}, []storage.Answer{answer("a", "kept")}
+	same(t, must(store.Insert(t.Context(), job)), true)
+	var told []any
+	check(t, jobs.New(jobs.Options{Store: store}).Watch(t.Context(), wire.WatchQuery{JID: job.JID, Driver: true}, func(update wire.Update) error {
+		for _, result := range update.Results {
+			told = append(told, result.Return.Value.Value())
+		}
+		return nil
+	}))
+	same(t, told, []any{"kept"})
 }

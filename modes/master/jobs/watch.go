@@ -113,7 +113,7 @@ func (c *Coordinator) Watch(ctx context.Context, query wire.WatchQuery, send fun
 		release := c.drive(query.JID)
 		defer func() { release(errors.Is(err, wire.ErrBroken) || errors.Is(context.Cause(ctx), wire.ErrBroken)) }()
 	}
-	w := watcher{Coordinator: c, jid: query.JID, send: send, seen: map[wire.MinionID]wire.Status{}}
+	w := watcher{Coordinator: c, jid: query.JID, exists: query.Driver, send: send, seen: map[wire.MinionID]wire.Status{}}
 	for {
 		settled := false
 		if f, driven := c.feeds.Load(query.JID); driven {
@@ -133,6 +133,7 @@ func (c *Coordinator) Watch(ctx context.Context, query wire.WatchQuery, send fun
 type watcher struct {
 	*Coordinator
 	jid    wire.JID
+	exists bool // the job is known to be stored, so a store that fails is waited for
 	send   func(wire.Update) error
 	opened bool
 	seen   map[wire.MinionID]wire.Status
@@ -142,13 +143,13 @@ func (w *watcher) open(update wire.Update) error {
 	if w.opened {
 		return nil
 	}
-	w.opened = true
+	w.opened, w.exists = true, true
 	return w.send(update)
 }
 
 func (w *watcher) readStore(ctx context.Context) (settled bool, err error) {
 	stored, err := w.Store.Load(ctx, w.jid)
-	if err != nil && w.opened && !useless(err) {
+	if err != nil && w.exists && !useless(err) {
 		return false, nil // the store will be back
 	}
 	if err != nil {
@@ -218,17 +219,22 @@ func (w *watcher) tell(ctx context.Context, e entry) error {
 			update.Results = append(update.Results, wire.Result{Minion: target.Minion, Status: target.Status})
 		}
 	}
-	size := 0
-	err := w.Store.Returns(ctx, w.jid, answered, func(minion wire.MinionID, ret wire.Return) (err error) {
-		update.Results = append(update.Results, wire.ResultOf(minion, ret))
+	var size int
+	var unsent error
+	take := func(minion wire.MinionID, ret wire.Return) error {
+		answered, update.Results = answered[1:], append(update.Results, wire.ResultOf(minion, ret))
 		if size += len(ret.Value); size > 256<<10 {
-			err = w.send(update)
-			update, size = wire.Update{}, 0
+			unsent, update, size = w.send(update), wire.Update{}, 0
 		}
-		return err
-	})
-	if update.Sent = e.sent; err != nil || len(update.Results)+len(update.Sent) == 0 {
-		return err
+		return unsent
+	}
+	for w.Store.Returns(ctx, w.jid, answered, take) != nil && unsent == nil {
+		if !pause(ctx) { // the store will be back
+			return context.Cause(ctx)
+		}
+	}
+	if update.Sent = e.sent; unsent != nil || len(update.Results)+len(update.Sent) == 0 {
+		return unsent
 	}
 	return w.send(update)
 }
