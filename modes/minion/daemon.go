@@ -28,6 +28,9 @@ type Options struct {
 	Idler   *daemon.Idler
 	// Device, if set, makes this a proxy minion.
 	Device *Device
+	// Pace, if set, is called after each answer from a master. With it, a process
+	// that holds thousands of daemons can keep their work from holding up their heartbeats.
+	Pace func()
 }
 
 // Daemon is a running minion.
@@ -66,6 +69,7 @@ func NewDaemon(settings *config.Minion, options Options) (d *Daemon, err error) 
 		a.host.Log.Warn(notice)
 	}
 	if a.uplink != nil {
+		a.uplink.pace = options.Pace
 		if d.dialer, err = a.newDialer(wire.RoleDaemon); err != nil {
 			return nil, err
 		}

@@ -46,7 +46,7 @@ func (r remoteFiles) Open(ctx context.Context, saltenv, path string) (io.ReadClo
 	opened := make(chan error, 1)
 	go func() {
 		query := wire.FileQuery{Saltenv: saltenv, Path: path, View: r.view}
-		err := persist(ctx, func() error {
+		err := r.uplink.persist(ctx, func() error {
 			return wire.FileRead.Stream(ctx, r.uplink, query, func(chunk []byte) error {
 				if query.Offset == 0 && len(chunk) > 0 {
 					opened <- nil

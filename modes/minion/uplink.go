@@ -37,6 +37,8 @@ func (s *session) live() bool {
 
 // uplink is the set of a minion's sessions. As a wire.Opener it uses that of the job's master where it can.
 type uplink struct {
+	pace func() // may be nil
+
 	mu       sync.Mutex
 	sessions []*session
 	changed  chan struct{}
@@ -101,7 +103,10 @@ func (u *uplink) masterOpts(ctx context.Context) (*value.Dict, error) {
 }
 
 // persist repeats a harmless attempt that a lost link cut short.
-func persist(ctx context.Context, attempt func() error) error {
+func (u *uplink) persist(ctx context.Context, attempt func() error) error {
+	if u.pace != nil {
+		defer u.pace()
+	}
 	pause := link.Backoff{First: 20 * time.Millisecond, Cap: time.Second}
 	for tries := 1; ; tries++ {
 		if err := attempt(); !errors.Is(err, wire.ErrBroken) || tries == 10 || !pause.Wait(ctx) {
@@ -112,7 +117,7 @@ func persist(ctx context.Context, attempt func() error) error {
 
 // ask makes a call that is harmless to repeat.
 func ask[Q, A any](ctx context.Context, u *uplink, method wire.Method[Q, A], question Q) (answer A, err error) {
-	err = persist(ctx, func() error {
+	err = u.persist(ctx, func() error {
 		answer, err = method.Call(ctx, u, question)
 		return err
 	})

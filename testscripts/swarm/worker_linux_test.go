@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"runtime/debug"
 	"sync"
 	"testing"
@@ -74,6 +75,16 @@ func source(n int) string {
 	return fmt.Sprint("127.0.0.", n/10_000)
 }
 
+var turns = make(chan struct{}, 16)
+
+// pace lets only a few minions at a time into the worker's one run queue. Real minions have their own
+// processors; here, thousands of state runs ahead of a heartbeat would pass for a dead link.
+func pace() {
+	turns <- struct{}{}
+	runtime.Gosched()
+	<-turns
+}
+
 func (s *share) minion(n int) error {
 	id := fmt.Sprintf("m%06d", n)
 	ports := append(append([]int{}, s.Ports[n%len(s.Ports):]...), s.Ports[:n%len(s.Ports)]...)
@@ -83,7 +94,7 @@ func (s *share) minion(n int) error {
 	if err != nil {
 		return err
 	}
-	d, err := minion.NewDaemon(settings, minion.Options{Console: os.Stderr})
+	d, err := minion.NewDaemon(settings, minion.Options{Console: os.Stderr, Pace: pace})
 	if err == nil {
 		go func() { _ = d.Run(context.Background()) }()
 	}
