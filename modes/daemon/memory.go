@@ -4,6 +4,7 @@ import (
 	"os"
 	"runtime"
 	"runtime/debug"
+	"runtime/metrics"
 	"time"
 )
 
@@ -23,10 +24,20 @@ func CollectLazily() {
 }
 
 // CollectClosely trades time for memory, in a process whose heap is mostly its connections.
+// Garbage may match what is in use up to headroom, and beyond that reach a third of it.
 func CollectClosely() {
-	if !collectionIsConfigured() {
-		debug.SetGCPercent(33)
+	if collectionIsConfigured() {
+		return
 	}
+	const headroom = 160 << 20
+	inUse := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/stack:bytes"}}
+	var adjust func(struct{})
+	adjust = func(struct{}) {
+		metrics.Read(inUse)
+		debug.SetGCPercent(int(min(max(100*headroom/(1+inUse[0].Value.Uint64()+inUse[1].Value.Uint64()), 33), 100)))
+		runtime.AddCleanup(new([64]byte), adjust, struct{}{}) // after the next collection
+	}
+	runtime.AddCleanup(new([64]byte), adjust, struct{}{})
 }
 
 // PrepareLargeHeap follows CollectLazily before a state run. Most of what that makes stays in

@@ -2,6 +2,7 @@ package master
 
 import (
 	"sync"
+	"sync/atomic"
 
 	"salt/modes/master/events"
 	"salt/state/value"
@@ -26,6 +27,8 @@ type peer struct {
 type fleet struct {
 	bus    *events.Bus
 	member membership
+	// cutOff counts the calls of Disconnect.
+	cutOff atomic.Int64
 	// ordering is held while the member is told who came or went, which may wait on work that needs mu.
 	ordering sync.Mutex
 
@@ -117,6 +120,7 @@ func (f *fleet) remove(p *peer) {
 
 // Disconnect closes every connection of id.
 func (f *fleet) Disconnect(id wire.MinionID) {
+	f.cutOff.Add(1)
 	f.mu.RLock()
 	var peers []*peer
 	for p := range f.links[id] {

@@ -5,6 +5,7 @@ package master
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -233,7 +234,7 @@ func (s *Server) revoke(ctx context.Context, id wire.MinionID) {
 }
 
 func (s *Server) complain(what string, err error) {
-	if err != nil {
+	if err != nil && !errors.Is(err, context.Canceled) {
 		s.log.Error(what, "error", err)
 	}
 }

@@ -12,7 +12,6 @@ import (
 	"strings"
 
 	"salt/modes/master/events"
-	"salt/modes/master/roster"
 	"salt/state/files"
 	"salt/state/store"
 	"salt/state/value"
@@ -34,7 +33,7 @@ func (s *Server) minionHandlers() wire.Handlers[*peer] {
 	wire.Handle(table, wire.FilePush, s.receiveFile)
 	wire.Handle(table, wire.GetPillar, inTurns(pillarsAtOnce, s.pillars.forMinion))
 	wire.Handle(table, wire.PutGrains, func(ctx context.Context, p *peer, grains wire.Packed) (wire.None, error) {
-		return wire.None{}, s.Roster.PutGrains(ctx, p.id, roster.OwnGrains(p.id, grains))
+		return wire.None{}, s.Roster.PutGrains(ctx, p.id, grains)
 	})
 	wire.Handle(table, wire.FireEvent, s.fireFor)
 	wire.Handle(table, wire.RecordJob, func(ctx context.Context, p *peer, ret wire.Return) (wire.None, error) {

@@ -73,7 +73,7 @@ func (d *minionDoor) admit(ctx context.Context, hello wire.Hello, key pki.Public
 }
 
 func (d *minionDoor) handshake(ctx context.Context, conn net.Conn) (*peer, wire.Role) {
-	address := conn.RemoteAddr().String()
+	address, cutOff := conn.RemoteAddr().String(), d.fleet.cutOff.Load()
 	l, hello, err := d.endpoint.Accept(ctx, conn, func(hello wire.Hello, key pki.PublicKey) wire.Welcome {
 		return d.admit(ctx, hello, key, address)
 	})
@@ -82,14 +82,18 @@ func (d *minionDoor) handshake(ctx context.Context, conn net.Conn) (*peer, wire.
 		return nil, ""
 	}
 	p := &peer{Link: l, id: hello.ID, address: address, session: time.Now().UnixNano()}
-	// The key is checked again now that a deletion would find this connection.
-	room := d.fleet.add(p)
-	if record, err := d.ring.Lookup(ctx, p.id); !room || err != nil || record.Standing != wire.Accepted || record.Key != l.Peer {
+	// A deletion finds this connection from now on, but one since the key was checked has missed it.
+	if !d.fleet.add(p) || d.fleet.cutOff.Load() != cutOff && !d.stillAccepted(ctx, p) {
 		p.Close()
 		d.fleet.remove(p)
 		return nil, ""
 	}
 	return p, hello.Role
+}
+
+func (d *minionDoor) stillAccepted(ctx context.Context, p *peer) bool {
+	record, err := d.ring.Lookup(ctx, p.id)
+	return err == nil && record.Standing == wire.Accepted && record.Key == p.Peer
 }
 
 // serve answers a connection's streams until it closes. A daemon's first is its control stream.
@@ -146,14 +150,14 @@ func (d *minionDoor) takeReport(ctx context.Context, p *peer, stream net.Conn) e
 		return err
 	}
 	link.Trim(stream)
-	grains := roster.OwnGrains(p.id, report.Grains)
-	d.complain("cannot store the grains of "+string(p.id), d.Roster.PutGrains(ctx, p.id, grains))
+	d.complain("cannot store the grains of "+string(p.id), d.Roster.PutGrains(ctx, p.id, report.Grains))
 	p.outbox = p.Outbox(stream)
 	d.fleet.arrive(p, report.Jobs)
 	d.idler.Worked()
 	if tag := "salt/minion/" + string(p.id) + "/start"; report.Started {
 		data := minionEvent(p.id, tag, "Minion "+string(p.id)+" started at "+time.Now().Format(time.ANSIC))
 		if chosen := value.NewDict(); len(report.StartGrains) > 0 {
+			grains := roster.OwnGrains(p.id, report.Grains)
 			for _, name := range report.StartGrains {
 				if grain, ok := grains.Lookup(name); ok {
 					chosen.Set(name, grain)

@@ -13,6 +13,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -28,6 +29,7 @@ import (
 	"salt/state/proc"
 	"salt/state/secret"
 	"salt/state/value"
+	"salt/transport/pki"
 	"salt/transport/wire"
 )
 
@@ -41,6 +43,8 @@ type agent struct {
 	pillar  *pillarSource
 	jids    wire.JIDSource
 	lent    lentKeys
+	// keyFolder looks only once, since that reads the private key.
+	keyFolder func() string
 
 	device   *Device       // nil unless this is a proxy
 	files    *gitfs.Server // nil unless files are local
@@ -51,6 +55,7 @@ type agent struct {
 
 func newAgent(settings *config.Minion, console io.Writer) (*agent, error) {
 	a := &agent{config: settings, secrets: &secret.Masker{}}
+	a.keyFolder = sync.OnceValue(func() string { return pki.Folder(settings.PKIDir, "minion") })
 	a.secrets.Watch(settings.SecretKeys)
 	log, err := logging.New(&settings.Common, console, a.secrets)
 	if err != nil {

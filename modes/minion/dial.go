@@ -33,8 +33,6 @@ type dialer struct {
 	pinning  sync.Mutex
 }
 
-func (a *agent) keyFolder() string { return pki.Folder(a.config.PKIDir, "minion") }
-
 // lentKeys, if set, stand in for the files in the key folder.
 type lentKeys struct {
 	identity *pki.Identity

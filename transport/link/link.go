@@ -24,6 +24,9 @@ import (
 const (
 	// handshakePatience bounds everything up to the Welcome.
 	handshakePatience = 20 * time.Second
+	// longestQueue leaves a handshake time to end. Without it, a master that has fallen
+	// behind a whole fleet would spend itself on minions that are about to give up.
+	longestQueue = handshakePatience * 3 / 4
 	// MaxStreams is how many calls a minion may have under way on one link.
 	MaxStreams = 32
 
@@ -100,6 +103,10 @@ func (e *Endpoint) Dial(ctx context.Context, conn net.Conn, hello wire.Hello, tr
 // Accept makes a link over conn, which it takes over, if admit accepts the key for the id that it claims.
 func (e *Endpoint) Accept(ctx context.Context, conn net.Conn, admit func(wire.Hello, pki.PublicKey) wire.Welcome) (*Link, wire.Hello, error) {
 	var hello wire.Hello
+	if queuedFor(conn) > longestQueue {
+		conn.Close()
+		return nil, hello, errors.New("it waited too long to be accepted, and will try again")
+	}
 	l, err := establish(ctx, conn, e.config, tls.Server, yamux.Server, func(secured net.Conn, peer pki.PublicKey) (time.Duration, error) {
 		if err := wire.Receive(secured, wire.MaxHello, wire.KindHello, &hello); err != nil {
 			return 0, err

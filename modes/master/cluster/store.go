@@ -19,6 +19,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgconn/ctxwatch"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"salt/modes/master/storage"
@@ -39,6 +40,8 @@ type Store struct {
 	name    string
 	process string // names our connections, so that they can be ended if we hang
 	token   atomic.Int64
+	// overheard says whether another master had listeners at the last Commit.
+	overheard atomic.Bool
 }
 
 // sessionSettings are not start-up parameters, which a pooler may refuse. A job's rows arrive faster than the
@@ -58,6 +61,10 @@ func Open(ctx context.Context, url string, own pki.PublicKey) (s *Store, err err
 	connection := settings.ConnConfig
 	connection.ConnectTimeout = cmp.Or(connection.ConnectTimeout, 3*time.Second)
 	connection.RuntimeParams["application_name"] = s.process
+	// Breaking off a query costs its connection, and a fleet that is reconnecting breaks off thousands.
+	connection.BuildContextWatcherHandler = func(conn *pgconn.PgConn) ctxwatch.Handler {
+		return &pgconn.DeadlineContextWatcherHandler{Conn: conn.Conn(), DeadlineDelay: time.Second}
+	}
 	settings.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
 		_, err := conn.Exec(ctx, sessionSettings)
 		return err
@@ -89,6 +96,9 @@ func attempt(ctx context.Context, work func(context.Context) error) error {
 	err := work(ctx)
 	if err == nil {
 		return nil
+	}
+	if errors.Is(ctx.Err(), context.Canceled) {
+		return ctx.Err()
 	}
 	_, unreachable := errors.AsType[*pgconn.ConnectError](err)
 	failure, answered := errors.AsType[*pgconn.PgError](err)

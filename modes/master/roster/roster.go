@@ -5,6 +5,7 @@
 package roster
 
 import (
+	"bytes"
 	"context"
 	"crypto/hmac"
 	"crypto/sha256"
@@ -47,9 +48,12 @@ func OwnGrains(id wire.MinionID, sent wire.Packed) *value.Dict {
 	return grains
 }
 
-// PutGrains stores what OwnGrains returned.
-func (r *Roster) PutGrains(ctx context.Context, id wire.MinionID, grains *value.Dict) error {
-	return r.put(ctx, storage.Grains, id, grains)
+// PutGrains stores OwnGrains. A fleet that reconnects sends what is stored already, which is not worth decoding.
+func (r *Roster) PutGrains(ctx context.Context, id wire.MinionID, sent wire.Packed) error {
+	if stored, err := r.Store.Get(ctx, storage.Grains, string(id)); err == nil && stored != nil && bytes.Equal(stored, sent) {
+		return nil
+	}
+	return r.put(ctx, storage.Grains, id, OwnGrains(id, sent))
 }
 
 // PutPillar stores a pillar, with each text in which secrets finds something replaced by its hash.
