@@ -19,8 +19,8 @@ import (
 	"salt/testscripts/conformance"
 )
 
-// Patience bounds every wait for a condition.
-const Patience = 3 * time.Minute
+// Patience bounds every wait for a condition. A benchmark may raise it before it starts anything.
+var Patience = 3 * time.Minute
 
 // Await polls until holds does, and fails the test if it never does.
 func Await(t testing.TB, what string, holds func() bool) {

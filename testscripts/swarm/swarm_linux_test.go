@@ -11,7 +11,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -34,12 +33,16 @@ state{{ n }}:
 type swarm struct {
 	testing.TB
 	masters []*rig.Daemon
+	workers []worker
 	metrics string
 	dir     string
 	n       int
 }
 
 func start(t testing.TB, masters int, settings ...value.Value) *swarm {
+	if _, measuring := t.(*testing.B); measuring {
+		rig.Patience = 10 * time.Minute
+	}
 	s := &swarm{TB: t, dir: t.TempDir(), metrics: fmt.Sprint("127.0.0.1:", rig.FreePort(t))}
 	for i := range masters {
 		master := rig.NewMaster(t, append(settings, "metrics_address", map[int]string{0: s.metrics}[i])...)
@@ -62,7 +65,7 @@ func (s *swarm) grow(n int) {
 	// In steps, so that each wait is for a bounded amount of work.
 	for s.n < n {
 		next := min(n, s.n+perWorker)
-		spawn(s, share{From: s.n, To: next, Ports: ports, Dir: s.dir})
+		s.workers = append(s.workers, spawn(s, share{From: s.n, To: next, Ports: ports, Dir: s.dir}))
 		s.n = next
 		s.awaitAll()
 	}
@@ -71,7 +74,7 @@ func (s *swarm) grow(n int) {
 // awaitAll returns the longest that the command line took to answer meanwhile.
 func (s *swarm) awaitAll() (slowest time.Duration) {
 	rig.Await(s, "every minion is present", func() bool {
-		time.Sleep(250 * time.Millisecond)
+		time.Sleep(time.Duration(s.n) * 100 * time.Microsecond) // a longer list costs more to ask for
 		began := time.Now()
 		present := len(value.Listify(s.masters[0].Ask("manage.present")))
 		slowest = max(slowest, time.Since(began))
@@ -132,24 +135,23 @@ func (s *swarm) report(what string, took time.Duration) {
 
 func (s *swarm) measurePings() {
 	time.Sleep(3 * time.Second)
+	s.settle()
 	s.report("ping", median(s.ping))
+	s.settle()
 	s.report("ping with -b 10%", median(s.batch))
 }
 
 func (s *swarm) measureHighstate() {
 	s.highstate()
+	s.settle()
 	s.report("20-state highstate, nothing to change", timed(s.highstate))
 	fmt.Println("  master:", s.footprint())
 }
 
-// yieldToWorkers lowers the masters' priority until they next start. Real minions have their own processors, so
-// work queues at the master. Queued in a worker, one minion's job would hold up its neighbours' heartbeats.
-func (s *swarm) yieldToWorkers() {
-	for _, master := range s.masters {
-		threads, _ := os.ReadDir(fmt.Sprintf("/proc/%d/task", master.Process().Pid))
-		for _, thread := range threads {
-			id, _ := strconv.Atoi(thread.Name())
-			_ = syscall.Setpriority(syscall.PRIO_PROCESS, id, 6) // a thread may have ended
+func (s *swarm) settle() {
+	for _, w := range s.workers {
+		if err := w.collect(); err != nil {
+			s.Fatal(err)
 		}
 	}
 }
@@ -167,7 +169,7 @@ func TestSmallSwarm(t *testing.T) {
 }
 
 func BenchmarkScale(b *testing.B) {
-	newStream, openStream := bareEcho(b, *size)
+	bare := measureFloor(b, *size)
 	s := start(b, 1)
 	list := func() { s.masters[0].Ask("jobs.list_jobs_filter", "100") }
 	fill := func() {
@@ -183,8 +185,8 @@ func BenchmarkScale(b *testing.B) {
 	fill()
 	s.report("list the last 100 jobs", median(list))
 	s.measurePings()
-	s.report("bare yamux echo on a new stream", newStream)
-	s.report("bare yamux echo on an open stream", openStream)
+	s.report("bare yamux echo on a new stream", bare.echoOnNewStream)
+	s.report("bare yamux echo on an open stream", bare.echoOnOpenStream)
 	fmt.Println("  master:", s.footprint())
 	for range max(100_000 / *size, 1) {
 		s.ping()
@@ -193,11 +195,12 @@ func BenchmarkScale(b *testing.B) {
 	fill()
 	s.report("list the last 100 jobs", median(list))
 	s.underAbuse()
-	s.yieldToWorkers()
 	s.measureHighstate()
+	s.settle()
 	s.masters[0].Kill()
 	var slowest time.Duration
 	s.report("all back after SIGKILL of the master", timed(func() { s.masters[0].Start(); slowest = s.awaitAll() }))
+	s.report("bare TLS handshakes", bare.connect)
 	s.report("slowest command line meanwhile", slowest)
 	fmt.Println("  master:", s.footprint())
 }
@@ -207,6 +210,7 @@ func (s *swarm) underAbuse() {
 	master := s.masters[0]
 	// It is in another worker than those that misbehave, or it would wait for that worker rather than the master.
 	probe := func() { s.all("True", 1, fmt.Sprintf("m%06d", s.n-1), "test.ping") }
+	s.settle()
 	s.report("ping one", median(probe))
 	deaf := make(chan struct{})
 	defer close(deaf)
@@ -237,6 +241,7 @@ func (s *swarm) underAbuse() {
 func BenchmarkPing(b *testing.B) {
 	s := start(b, 1)
 	s.grow(*size)
+	s.settle()
 	s.report("ping", median(s.ping))
 	fmt.Println("  master:", s.footprint())
 }
@@ -246,6 +251,5 @@ func BenchmarkCluster(b *testing.B) {
 	s.grow(*size)
 	s.measurePings()
 	s.report("ping one", median(func() { s.all("True", 1, "m000001", "test.ping") }))
-	s.yieldToWorkers()
 	s.measureHighstate()
 }

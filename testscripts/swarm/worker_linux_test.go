@@ -1,6 +1,7 @@
 package swarm
 
 import (
+	"bufio"
 	"context"
 	"crypto/tls"
 	"encoding/json"
@@ -48,7 +49,10 @@ func TestMain(m *testing.M) {
 			fmt.Fprintln(os.Stderr, err)
 			os.Exit(1)
 		}
-		_, _ = io.Copy(io.Discard, os.Stdin) // which ends with the test, however that ends
+		// The input ends with the test, however that ends.
+		for orders := bufio.NewScanner(os.Stdin); orders.Scan(); fmt.Println() {
+			runtime.GC()
+		}
 		return
 	}
 	conformance.Main(m)
@@ -101,10 +105,10 @@ func (s *share) minion(n int) error {
 	return err
 }
 
-func bareTLS() *tls.Config {
+var bareTLS = sync.OnceValue(func() *tls.Config {
 	certificate, _ := pki.Generate().Certificate() // without one, the handshake fails the benchmark
-	return &tls.Config{Certificates: []tls.Certificate{certificate}, InsecureSkipVerify: true, ClientAuth: tls.RequireAnyClientCert}
-}
+	return &tls.Config{Certificates: []tls.Certificate{certificate}, InsecureSkipVerify: true, ClientAuth: tls.RequireAnyClientCert, SessionTicketsDisabled: true}
+})
 
 func bareYamux() *yamux.Config {
 	settings := yamux.DefaultConfig()
@@ -133,40 +137,54 @@ func (s *share) echo(n int) error {
 	return err
 }
 
-// spawn starts workers for the numbers of whole, and returns how to end them early.
-func spawn(t testing.TB, whole share) (stop func()) {
-	var workers []*exec.Cmd
-	for from := whole.From; from < whole.To; from += perWorker {
-		part := whole
-		part.From, part.To = from, min(from+perWorker, whole.To)
-		order, _ := json.Marshal(part)
-		worker := exec.Command(os.Args[0])
-		worker.Env, worker.Stderr = append(os.Environ(), workerVariable+"="+string(order)), os.Stderr
-		_, err := worker.StdinPipe()
-		if err := errors.Join(err, worker.Start()); err != nil {
-			t.Fatal(err)
-		}
-		workers = append(workers, worker)
-	}
-	stop = sync.OnceFunc(func() {
-		for _, worker := range workers {
-			_ = worker.Process.Kill()
-			_ = worker.Wait()
-		}
-	})
-	t.Cleanup(stop)
-	return stop
+// worker is a process that holds a share.
+type worker struct {
+	orders  io.Writer
+	answers io.Reader
+	stop    func()
 }
 
-// bareEcho is the floor under a ping: the median time for one message there and back over each of n
-// connections at once, with nothing but TLS and yamux; on a new stream, and on one that is open already.
-func bareEcho(t testing.TB, n int) (newStream, openStream time.Duration) {
+func spawn(t testing.TB, part share) worker {
+	order, _ := json.Marshal(part)
+	process := exec.Command(os.Args[0])
+	process.Env, process.Stderr = append(os.Environ(), workerVariable+"="+string(order)), os.Stderr
+	orders, noInput := process.StdinPipe()
+	answers, noOutput := process.StdoutPipe()
+	if err := errors.Join(noInput, noOutput, process.Start()); err != nil {
+		t.Fatal(err)
+	}
+	stop := sync.OnceFunc(func() {
+		_ = process.Process.Kill()
+		_ = process.Wait()
+	})
+	t.Cleanup(stop)
+	return worker{orders, answers, stop}
+}
+
+// collect has the worker collect its garbage now. That takes seconds, which a measurement would count against the master.
+func (w worker) collect() error {
+	_, unsent := fmt.Fprintln(w.orders)
+	_, unanswered := w.answers.Read(make([]byte, 1))
+	return errors.Join(unsent, unanswered)
+}
+
+// floor is what n links cost with nothing but TLS and yamux.
+type floor struct {
+	connect time.Duration
+	// The echoes are median times for one message there and back over each link at once.
+	echoOnNewStream, echoOnOpenStream time.Duration
+}
+
+func measureFloor(t testing.TB, n int) (f floor) {
 	listener, err := tls.Listen("tcp", "127.0.0.1:0", bareTLS())
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer listener.Close()
-	defer spawn(t, share{To: n, Ports: []int{listener.Addr().(*net.TCPAddr).Port}, Echo: true})()
+	began := time.Now()
+	for from := 0; from < n; from += perWorker {
+		defer spawn(t, share{From: from, To: min(from+perWorker, n), Ports: []int{listener.Addr().(*net.TCPAddr).Port}, Echo: true}).stop()
+	}
 	sessions, streams := make([]*yamux.Session, n), make([]net.Conn, n)
 	for i := range sessions {
 		conn, err := listener.Accept()
@@ -176,6 +194,7 @@ func bareEcho(t testing.TB, n int) (newStream, openStream time.Duration) {
 		sessions[i], _ = yamux.Server(conn, bareYamux()) // it fails only for bad settings
 		defer sessions[i].Close()
 	}
+	f.connect = time.Since(began)
 	round := func(reopen bool) {
 		var echoing sync.WaitGroup
 		for i, session := range sessions {
@@ -198,5 +217,6 @@ func bareEcho(t testing.TB, n int) (newStream, openStream time.Duration) {
 		}
 		echoing.Wait()
 	}
-	return median(func() { round(true) }), median(func() { round(false) })
+	f.echoOnNewStream, f.echoOnOpenStream = median(func() { round(true) }), median(func() { round(false) })
+	return f
 }
