@@ -95,6 +95,7 @@ func (s *Server) coordinate() (err error) {
 	member := &cluster.Member{Name: s.name(), Local: s.fleet, Bus: s.Bus, Log: s.log}
 	if member.Store, _ = s.Store.(*cluster.Store); member.Store != nil {
 		s.member, options.Cluster = member, member
+		s.Bus.Listening = func() { member.TellListening(s.Lifetime) }
 		member.Node, err = s.node()
 	}
 	options.Fleet = s.member

@@ -84,6 +84,12 @@ func (s *Store) Commit(ctx context.Context, changes []storage.Change) error {
 				WHERE jid = $1 AND driver = $2`, change.JID, token, r.state, change.State.Open)
 		}
 	}
+	batch.Queue(`SELECT EXISTS (SELECT FROM salt_masters WHERE listening AND token <> $1)`, token).QueryRow(func(row pgx.Row) error {
+		var overheard bool
+		err := row.Scan(&overheard)
+		s.overheard.Store(overheard)
+		return err
+	})
 	return send(ctx, s.urgent, batch)
 }
 

@@ -44,8 +44,9 @@ type Member struct {
 	Bus        *events.Bus
 	Log        *slog.Logger
 
-	presence presence
-	outbox   outbox
+	presence  presence
+	outbox    outbox
+	listening listening
 
 	mu          sync.Mutex
 	masters     []int64 // the tokens of those that hold a lease, oldest first
@@ -70,7 +71,7 @@ func (m *Member) Join(ctx context.Context) error {
 func (m *Member) Run(ctx context.Context) {
 	var tasks sync.WaitGroup
 	wake := make(chan struct{}, 1)
-	forward := m.Bus.Listen(events.Local, "*")
+	forward := m.Bus.Listen(events.Outbound, "*")
 	tasks.Go(func() {
 		forward.Serve(ctx, "the cluster", func(event wire.Event) { m.outbox.add(everyone, letter{Event: &event}) })
 	})
@@ -78,6 +79,11 @@ func (m *Member) Run(ctx context.Context) {
 	tasks.Go(func() { m.readMail(ctx, wake) })
 	tasks.Go(func() { m.sendMail(ctx) })
 	tasks.Go(func() { m.takeOverJobs(ctx) })
+	tasks.Go(func() {
+		for ok := true; ok; ok = nextBeat(ctx) {
+			m.TellListening(ctx)
+		}
+	})
 	for m.keepLease(ctx); nextBeat(ctx); {
 		m.keepLease(ctx)
 	}

@@ -12,12 +12,13 @@ import (
 func migrations() []string {
 	return []string{`
 CREATE TABLE salt_masters (
-	token   bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
-	node    text NOT NULL,
-	name    text NOT NULL,
-	process text NOT NULL,
-	joined  timestamptz NOT NULL DEFAULT now(),
-	expires timestamptz NOT NULL
+	token     bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+	node      text NOT NULL,
+	name      text NOT NULL,
+	process   text NOT NULL,
+	joined    timestamptz NOT NULL DEFAULT now(),
+	expires   timestamptz NOT NULL,
+	listening boolean NOT NULL DEFAULT true
 );
 CREATE TABLE salt_presence (
 	master  bigint REFERENCES salt_masters ON DELETE CASCADE,
@@ -32,6 +33,8 @@ CREATE TABLE salt_mail (
 	body   bytea NOT NULL,
 	PRIMARY KEY (master, id)
 );
+-- Mail is read once, moments later, so compressing it would only cost time.
+ALTER TABLE salt_mail ALTER body SET STORAGE EXTERNAL;
 CREATE TABLE salt_jobs (
 	jid    text COLLATE "C" PRIMARY KEY,
 	record bytea NOT NULL,

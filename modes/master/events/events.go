@@ -35,6 +35,8 @@ type Bus struct {
 	log     *slog.Logger
 	// Dropped counts the events that a listener or the reactor lost.
 	Dropped atomic.Int64
+	// Listening, if set, is called before Listen returns a listener for Everywhere.
+	Listening func()
 
 	mu        sync.Mutex
 	listeners map[*Listener]bool
@@ -46,11 +48,23 @@ func NewBus(secrets *secret.Masker, log *slog.Logger) *Bus {
 }
 
 // Wanted reports whether anyone would hear of tag, so that a publisher can spare itself making the data.
-func (b *Bus) Wanted(tag string) bool {
+func (b *Bus) Wanted(tag string) bool { return b.has(func(l *Listener) bool { return l.wants(tag) }) }
+
+// WantedHere is Wanted without the other masters of a cluster.
+func (b *Bus) WantedHere(tag string) bool {
+	return b.has(func(l *Listener) bool { return l.scope != Outbound && l.wants(tag) })
+}
+
+// Listens reports whether any listener has that scope.
+func (b *Bus) Listens(scope Scope) bool {
+	return b.has(func(l *Listener) bool { return l.scope == scope })
+}
+
+func (b *Bus) has(such func(*Listener) bool) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for l := range b.listeners {
-		if l.wants(tag) {
+		if such(l) {
 			return true
 		}
 	}
@@ -80,7 +94,7 @@ func (b *Bus) deliver(event wire.Event, relayed bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for l := range b.listeners {
-		if relayed && l.scope == Local || !l.wants(event.Tag) {
+		if relayed && l.scope != Everywhere || !l.wants(event.Tag) {
 			continue
 		}
 		const overhead = 64
@@ -105,12 +119,15 @@ func (b *Bus) Fire(_ context.Context, tag string, data *value.Dict) error {
 }
 
 // Scope says whose events a listener hears.
-type Scope bool
+type Scope int
 
-// Local suits what must act once on each event, however many masters there are.
+// The scopes.
 const (
-	Everywhere Scope = false
-	Local      Scope = true
+	Everywhere Scope = iota
+	// Local suits what must act once on each event, however many masters there are.
+	Local
+	// Outbound is Local for the listener that passes events on to the other masters.
+	Outbound
 )
 
 // Listener is one reader of the bus.
@@ -130,8 +147,11 @@ type Listener struct {
 func (b *Bus) Listen(scope Scope, globs ...string) *Listener {
 	l := &Listener{bus: b, scope: scope, globs: globs, wake: make(chan struct{}, 1)}
 	b.mu.Lock()
-	defer b.mu.Unlock()
 	b.listeners[l] = true
+	b.mu.Unlock()
+	if scope == Everywhere && b.Listening != nil {
+		b.Listening()
+	}
 	return l
 }
 

@@ -24,7 +24,7 @@ func (c *Coordinator) announce(j *job, s step) {
 	}
 	for _, target := range s.ended {
 		if target.Status.Answered() {
-			c.announceReturn(j.record.Job, s.answers[target.Minion])
+			c.announceReturn(j.record.Job, s.answers[target.Minion], c.Cluster != nil && c.Cluster.Overheard())
 		}
 	}
 	halted, wasHalted := s.now.Halted != "", s.before.Halted != ""
@@ -38,8 +38,8 @@ func (c *Coordinator) announce(j *job, s step) {
 	}
 }
 
-func (c *Coordinator) announceReturn(job wire.Job, answer Answer) {
-	if tag := "salt/job/" + string(job.JID) + "/ret/" + string(answer.Minion); c.Bus.Wanted(tag) {
+func (c *Coordinator) announceReturn(job wire.Job, answer Answer, wantedElsewhere bool) {
+	if tag := "salt/job/" + string(job.JID) + "/ret/" + string(answer.Minion); wantedElsewhere || c.Bus.WantedHere(tag) {
 		data := invoke.Record(job, answer.Minion, wire.Return{Retcode: answer.Retcode, Outputter: answer.Outputter}, answer.shown())
 		data.Set("cmd", "_return")
 		c.Bus.Publish(tag, data)

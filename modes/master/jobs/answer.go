@@ -180,7 +180,7 @@ func (c *Coordinator) recordOwn(ctx context.Context, ret wire.Return, answer Ans
 			if len(answer.Data) >= storage.LargeReturn {
 				answer.Data = nil
 			}
-			c.announceReturn(record.Job, answer)
+			c.announceReturn(record.Job, answer, c.Cluster != nil)
 		}
 		if inserted || err != nil {
 			return err

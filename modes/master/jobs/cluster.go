@@ -14,6 +14,8 @@ type Cluster interface {
 	Claim(ctx context.Context, jid wire.JID) error
 	// Forward has another master's Coordinator Obey an order; with no master named, every other's. It does not wait.
 	Forward(master string, order Order)
+	// Overheard reports whether, at the last commit, anyone listened for events on another master.
+	Overheard() bool
 }
 
 // ElsewhereError names the master that drives a job.
