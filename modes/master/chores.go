@@ -26,7 +26,7 @@ func every(ctx context.Context, interval time.Duration, work func()) {
 	}
 }
 
-// maintain keeps the store within its limits, and notices keys that were removed by hand.
+// maintain keeps the store within its limits and up to date, and notices keys that were removed by hand.
 func (s *Server) maintain(ctx context.Context) {
 	const keyInterval = 5 * time.Second
 	interval, pruned := min(s.Config.LoopInterval, keyInterval), time.Now()
@@ -38,6 +38,7 @@ func (s *Server) maintain(ctx context.Context) {
 				s.fleet.Disconnect(id)
 			}
 		}
+		s.Roster.CatchUp(ctx, s.fleet.isLinked)
 		if time.Since(pruned) < s.Config.LoopInterval-interval/2 || !s.member.Leads() {
 			return
 		}

@@ -143,6 +143,12 @@ func (f *fleet) linked() (ids []wire.MinionID) {
 	return ids
 }
 
+func (f *fleet) isLinked(id wire.MinionID) bool {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	return f.links[id] != nil
+}
+
 // present returns the address of each daemon.
 func (f *fleet) present() map[wire.MinionID]string {
 	f.mu.RLock()

@@ -33,7 +33,8 @@ func (s *Server) minionHandlers() wire.Handlers[*peer] {
 	wire.Handle(table, wire.FilePush, s.receiveFile)
 	wire.Handle(table, wire.GetPillar, inTurns(pillarsAtOnce, s.pillars.forMinion))
 	wire.Handle(table, wire.PutGrains, func(ctx context.Context, p *peer, grains wire.Packed) (wire.None, error) {
-		return wire.None{}, s.Roster.PutGrains(ctx, p.id, grains)
+		s.storeGrains(ctx, p, grains)
+		return wire.None{}, nil
 	})
 	wire.Handle(table, wire.FireEvent, s.fireFor)
 	wire.Handle(table, wire.RecordJob, func(ctx context.Context, p *peer, ret wire.Return) (wire.None, error) {
@@ -53,6 +54,11 @@ func (s *Server) minionHandlers() wire.Handlers[*peer] {
 		return s.Dispatcher.Run(ctx, s.Access.Peer(p.id), wire.MasterCall{Call: q.Call}, send)
 	})
 	return table
+}
+
+// storeGrains does not trouble the minion with a failure, which the roster makes up for.
+func (s *Server) storeGrains(ctx context.Context, p *peer, grains wire.Packed) {
+	s.complain("cannot store the grains of "+string(p.id)+" yet", s.Roster.PutGrains(ctx, p.id, grains))
 }
 
 // sharedSettings are those of the master's that shape a minion's state run. Nothing else of its config leaves it.

@@ -51,7 +51,7 @@ func (p pillars) forMinion(ctx context.Context, from *peer, q wire.PillarQuery) 
 		own.Watch(p.Config.SecretKeys)
 		own.Learn(data)
 		own.Add(decrypted...)
-		p.complain("cannot store the pillar of "+string(from.id), p.Roster.PutPillar(ctx, from.id, data, own))
+		p.complain("cannot store the pillar of "+string(from.id)+" yet", p.Roster.PutPillar(ctx, from.id, data, own))
 	}
 	answer.Secrets = decrypted
 	answer.Data, err = wire.Pack(data)

@@ -150,7 +150,7 @@ func (d *minionDoor) takeReport(ctx context.Context, p *peer, stream net.Conn) e
 		return err
 	}
 	link.Trim(stream)
-	d.complain("cannot store the grains of "+string(p.id), d.Roster.PutGrains(ctx, p.id, report.Grains))
+	d.storeGrains(ctx, p, report.Grains)
 	p.outbox = p.Outbox(stream)
 	d.fleet.arrive(p, report.Jobs)
 	d.idler.Worked()

@@ -1,6 +1,8 @@
 package chaos
 
 import (
+	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"math/rand/v2"
@@ -16,6 +18,8 @@ import (
 	"salt/state/value"
 	"salt/testscripts/conformance"
 	"salt/testscripts/rig"
+	"salt/transport/link"
+	"salt/transport/wire"
 )
 
 var (
@@ -252,4 +256,47 @@ func TestDatabaseOutageRefusesJobsAndKeepsReturns(t *testing.T) {
 	f.database.Start()
 	jid := regexp.MustCompile(`\d{20}`).FindString(out)
 	rig.Await(t, "the return was stored", func() bool { return f.masters[1].Ask("jobs.lookup_jid", jid).(*value.Dict).Get("m1") == "kept" })
+}
+
+func TestGrainsThatChangedInAnOutageAreStoredAfterIt(t *testing.T) {
+	f := start(t, 1, rig.StartPostgres(t))
+	gate := filepath.Join(f.logs, "go")
+	rig.Write(t, filepath.Join(f.masters[0].Dir, "states/late.sls"),
+		fmt.Sprintf("{%% do salt['cmd.shell']('touch %s.began; until [ -e %[1]s ]; do sleep 0.05; done') %%}{%% do salt['grains.setval']('role', 'db') %%}", gate))
+	if _, err := f.masters[0].Salt("--async", "m1", "state.show_sls", "late"); err != nil {
+		t.Fatal(err)
+	}
+	rig.Await(t, "the job began", func() bool { _, err := os.Stat(gate + ".began"); return err == nil })
+	f.database.Crash()
+	rig.Write(t, gate, "")
+	rig.Await(t, "the master failed to store the grains", func() bool {
+		output, _ := os.ReadFile(filepath.Join(f.masters[0].Dir, "output"))
+		return strings.Contains(string(output), "cannot store the grains of m1")
+	})
+	f.database.Start()
+	rig.Await(t, "the grain is matched", func() bool {
+		out, _ := f.masters[0].Salt("-G", "role:db", "test.ping")
+		return strings.Contains(out, "m1")
+	})
+}
+
+func TestAListenerHearsOfReturnsToAnotherMaster(t *testing.T) {
+	f := start(t, 2, rig.StartPostgres(t))
+	ctx, cancel := context.WithTimeout(t.Context(), rig.Patience)
+	defer cancel()
+	socket, returns, enough := link.Socket(filepath.Join(f.masters[1].Dir, "var/run/salt/master/master.sock")), 0, errors.New("enough")
+	err := wire.ListenEvents.Stream(ctx, socket, wire.Requester{}, func(event wire.Event) (err error) {
+		if event.Tag == "" { // listening has begun
+			_, err = f.masters[0].Salt("*", "test.ping")
+		} else if strings.Contains(event.Tag, "/ret/m") {
+			returns++
+		}
+		if returns == minions {
+			return enough
+		}
+		return err
+	})
+	if !errors.Is(err, enough) {
+		t.Fatalf("heard of %d returns: %v", returns, err)
+	}
 }

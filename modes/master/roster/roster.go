@@ -32,7 +32,8 @@ type Roster struct {
 	// HashKey makes the hashes of secrets useless to whoever has only the store.
 	HashKey []byte
 
-	mining sync.Map // a mutex for each minion that has changed its mine
+	backlog backlog
+	mining  sync.Map // a mutex for each minion that has changed its mine
 }
 
 // Data returns a minion's grains or pillar; an empty dict if none is stored.
@@ -50,8 +51,10 @@ func OwnGrains(id wire.MinionID, sent wire.Packed) *value.Dict {
 
 // PutGrains stores OwnGrains. A fleet that reconnects sends what is stored already, which is not worth decoding.
 func (r *Roster) PutGrains(ctx context.Context, id wire.MinionID, sent wire.Packed) error {
-	if stored, err := r.Store.Get(ctx, storage.Grains, string(id)); err == nil && stored != nil && bytes.Equal(stored, sent) {
-		return nil
+	if _, behind := r.backlog.data.Load(slot{storage.Grains, id}); !behind {
+		if stored, err := r.Store.Get(ctx, storage.Grains, string(id)); err == nil && stored != nil && bytes.Equal(stored, sent) {
+			return nil
+		}
 	}
 	return r.put(ctx, storage.Grains, id, OwnGrains(id, sent))
 }
@@ -80,13 +83,13 @@ func (r *Roster) put(ctx context.Context, table storage.Table, id wire.MinionID,
 	if err != nil {
 		return err
 	}
-	return r.Store.Put(ctx, table, string(id), packed)
+	return r.write(ctx, slot{table, id}, packed)
 }
 
 // Forget drops all that is known of a minion, so that a later one with its id inherits nothing.
 func (r *Roster) Forget(ctx context.Context, id wire.MinionID) (err error) {
 	for _, table := range []storage.Table{storage.Grains, storage.Pillar, storage.Mine} {
-		err = errors.Join(err, r.Store.Put(ctx, table, string(id), nil))
+		err = errors.Join(err, r.write(ctx, slot{table, id}, nil))
 	}
 	return err
 }
