@@ -35,6 +35,8 @@ func (s *Server) serveMinions(ctx context.Context) {
 const (
 	// largeAtOnce bounds the memory that large returns take on their way to the store.
 	largeAtOnce = 2
+	// smallReturn is the size up to which a return's buffer is worth keeping for the next.
+	smallReturn = 512
 	// largePatience is how long a large return may take to arrive, per MiB.
 	largePatience = 5 * time.Second
 
@@ -185,7 +187,9 @@ func (d *minionDoor) takeMessage(ctx context.Context, p *peer, header wire.Heade
 	if err != nil {
 		return err
 	}
-	link.Trim(stream)
+	if header.Kind != wire.KindReturn || header.Size > smallReturn {
+		link.Trim(stream)
+	}
 	switch header.Kind {
 	case wire.KindReturn:
 		d.idler.Worked()

@@ -177,13 +177,13 @@ func BenchmarkScale(b *testing.B) {
 			s.all("True", 1, "m000000", "test.ping")
 		}
 	}
-	s.report("list the last 100 jobs, empty store", median(list))
+	s.grow(1)
+	fill()
+	s.report("list the last 100 jobs, with nothing else stored", median(list))
 	s.grow(*size / 10)
 	s.measurePings()
 	s.measureHighstate()
 	s.grow(*size)
-	fill()
-	s.report("list the last 100 jobs", median(list))
 	s.measurePings()
 	s.report("bare yamux echo on a new stream", bare.echoOnNewStream)
 	s.report("bare yamux echo on an open stream", bare.echoOnOpenStream)
@@ -252,4 +252,9 @@ func BenchmarkCluster(b *testing.B) {
 	s.measurePings()
 	s.report("ping one", median(func() { s.all("True", 1, "m000001", "test.ping") }))
 	s.measureHighstate()
+	s.settle()
+	s.masters[1].Kill()
+	s.report("all answer after SIGKILL of one master", timed(func() {
+		rig.Await(s, "every minion answers", func() bool { _, err := s.masters[0].Salt("*", "test.ping"); return err == nil })
+	}))
 }
