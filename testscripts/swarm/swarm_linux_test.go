@@ -71,6 +71,15 @@ func (s *swarm) grow(n int) {
 	}
 }
 
+// shrinkToOne leaves the first worker, which must hold one minion.
+func (s *swarm) shrinkToOne() {
+	for _, w := range s.workers[1:] {
+		w.stop()
+	}
+	s.workers, s.n = s.workers[:1], 1
+	s.awaitAll()
+}
+
 // awaitAll returns the longest that the command line took to answer meanwhile.
 func (s *swarm) awaitAll() (slowest time.Duration) {
 	rig.Await(s, "every minion is present", func() bool {
@@ -171,15 +180,14 @@ func TestSmallSwarm(t *testing.T) {
 func BenchmarkScale(b *testing.B) {
 	bare := measureFloor(b, *size)
 	s := start(b, 1)
-	list := func() { s.masters[0].Ask("jobs.list_jobs_filter", "100") }
-	fill := func() {
+	lastJobs := func() time.Duration {
 		for range 100 {
 			s.all("True", 1, "m000000", "test.ping")
 		}
+		return median(func() { s.masters[0].Ask("jobs.list_jobs_filter", "100") })
 	}
 	s.grow(1)
-	fill()
-	s.report("list the last 100 jobs, with nothing else stored", median(list))
+	s.report("list the last 100 jobs, with nothing else stored", lastJobs())
 	s.grow(*size / 10)
 	s.measurePings()
 	s.measureHighstate()
@@ -192,8 +200,6 @@ func BenchmarkScale(b *testing.B) {
 		s.ping()
 	}
 	fmt.Println("  master after 100,000 more returns:", s.footprint())
-	fill()
-	s.report("list the last 100 jobs", median(list))
 	s.underAbuse()
 	s.measureHighstate()
 	s.settle()
@@ -203,6 +209,8 @@ func BenchmarkScale(b *testing.B) {
 	s.report("bare TLS handshakes", bare.connect)
 	s.report("slowest command line meanwhile", slowest)
 	fmt.Println("  master:", s.footprint())
+	s.shrinkToOne()
+	s.report("list the last 100 jobs, with all that stored", lastJobs())
 }
 
 // underAbuse times a ping of one minion while others misbehave.

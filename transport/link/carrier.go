@@ -17,6 +17,15 @@ type watchedConn struct {
 	net.Conn
 	silence time.Duration
 	heard   time.Time
+	// read and wrote are when that last happened, as times since epoch.
+	read, wrote atomic.Int64
+}
+
+var epoch = time.Now()
+
+// quiet is how long it is since data passed in both directions.
+func (c *watchedConn) quiet() time.Duration {
+	return time.Since(epoch) - time.Duration(min(c.read.Load(), c.wrote.Load()))
 }
 
 func (c *watchedConn) Read(p []byte) (int, error) {
@@ -30,12 +39,15 @@ func (c *watchedConn) Read(p []byte) (int, error) {
 	if c.heard = time.Now(); c.heard.After(deadline) {
 		return 0, os.ErrDeadlineExceeded
 	}
+	c.read.Store(int64(c.heard.Sub(epoch)))
 	return n, err
 }
 
 func (c *watchedConn) Write(p []byte) (int, error) {
 	if c.silence > 0 {
-		_ = c.SetWriteDeadline(time.Now().Add(c.silence))
+		now := time.Now()
+		c.wrote.Store(int64(now.Sub(epoch)))
+		_ = c.SetWriteDeadline(now.Add(c.silence))
 	}
 	return c.Conn.Write(p)
 }

@@ -55,6 +55,7 @@ func NewEndpoint(identity *pki.Identity) (*Endpoint, error) {
 // Link is an established connection.
 type Link struct {
 	Peer    pki.PublicKey
+	conn    *watchedConn
 	session *yamux.Session
 	slots   chan struct{}
 }
@@ -166,21 +167,25 @@ func establish(
 		StreamCloseTimeout:     30 * time.Second,
 		LogOutput:              io.Discard,
 	})
-	return &Link{Peer: peer, session: session}, err
+	return &Link{Peer: peer, conn: watched, session: session}, err
 }
 
 func clamp(heartbeat time.Duration) time.Duration {
 	return min(max(heartbeat, minHeartbeat), maxHeartbeat)
 }
 
-// beat gives both ends something to hear. It does not judge the answer: on a busy link any data proves life.
+// beat gives both ends something to hear, unless they have it anyway. It does not judge the answer: any data proves life.
 func (l *Link) beat(interval time.Duration) {
-	for {
+	for quiet := time.Duration(0); ; {
+		due := interval - rand.N(interval/4)
 		select {
-		case <-time.After(interval - rand.N(interval/4)):
-			_, _ = l.session.Ping()
+		case <-time.After(due - quiet):
 		case <-l.Done():
 			return
+		}
+		if quiet = l.conn.quiet(); quiet >= due {
+			_, _ = l.session.Ping()
+			quiet = 0
 		}
 	}
 }
