@@ -46,9 +46,10 @@ type Store struct {
 
 // sessionSettings are not start-up parameters, which a pooler may refuse. A job's rows arrive faster than the
 // planner's statistics, so a plan that scanned a table while it was small would be kept when it is large.
+// Planning a statement afresh costs more than running it, above all among the dead rows of the mailbox.
 // A server that acknowledges commits before it has flushed them would break "at most once".
 const sessionSettings = `SET idle_in_transaction_session_timeout = '10s'; SET enable_seqscan = off; SET jit = off;
-	SET default_transaction_isolation = 'read committed';
+	SET plan_cache_mode = force_generic_plan; SET default_transaction_isolation = 'read committed';
 	SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'`
 
 // Open connects, and brings the schema up to date. Every master must have the key own.
