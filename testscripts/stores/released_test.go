@@ -5,13 +5,19 @@ import (
 	"compress/gzip"
 	"errors"
 	"io"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
+	"github.com/jackc/pgx/v5"
+
+	"salt/modes/master/storage"
 	"salt/state/value"
 	"salt/testscripts/rig"
+	"salt/transport/pki"
+	"salt/transport/wire"
 )
 
 // unpack lays the folder name of an archive over a daemon's root.
@@ -55,4 +61,33 @@ func TestFormat1Opens(t *testing.T) {
 	} {
 		rig.Await(t, name+" returns "+want, func() bool { return value.Repr(master.Ask("jobs.lookup_jid", jid(name))) == want })
 	}
+}
+
+// The dump is of the same store after an import into a cluster of schema 1, with one key added.
+func TestSchema1Opens(t *testing.T) {
+	ctx, url, master := t.Context(), rig.StartPostgres(t).URL(), rig.NewMaster(t)
+	dump := must(os.Open("schema1.sql.gz"))
+	defer dump.Close()
+	database := must(pgx.Connect(ctx, url))
+	defer database.Close(ctx)
+	must(database.Exec(ctx, string(must(io.ReadAll(must(gzip.NewReader(dump)))))))
+	unpack(t, "format1.tar.gz", "master", master)
+	want := must(storage.OpenEmbedded(filepath.Join(master.Dir, "var/cache/salt/master"), t.TempDir(), slog.Default()))
+	defer want.Close()
+
+	got, jobs := shared(t, url, "a"), 0
+	same(t, got.Name(), want.Name())
+	check(t, want.Newest(ctx, func(record storage.Record) bool {
+		jid := record.Job.JID
+		same(t, must(got.Load(ctx, jid)), must(want.Load(ctx, jid)))
+		same(t, returnsOf(t, got, jid), returnsOf(t, want, jid))
+		jobs++
+		return true
+	}))
+	same(t, jobs >= 4, true)
+	same(t, must(got.Open(ctx)), must(want.Open(ctx)))
+	same(t, wire.Packed(must(got.Get(ctx, storage.Grains, "web1"))).Dict().Text("id"), "web1")
+	check(t, got.UpdateKey(ctx, "web1", func(record *storage.KeyRecord) {
+		same(t, *record, storage.KeyRecord{Standing: wire.Accepted, Key: pki.PublicKey{2}})
+	}))
 }
