@@ -110,12 +110,15 @@ func timed(work func()) time.Duration {
 	return time.Since(began)
 }
 
-// median is of five runs, after one to warm up.
+// median is of at least five runs and two seconds, after one run to warm up.
 func median(work func()) time.Duration {
 	work()
-	times := []time.Duration{timed(work), timed(work), timed(work), timed(work), timed(work)}
+	var times []time.Duration
+	for began := time.Now(); len(times) < 5 || time.Since(began) < 2*time.Second; {
+		times = append(times, timed(work))
+	}
 	slices.Sort(times)
-	return times[2]
+	return times[len(times)/2]
 }
 
 func number(text []byte, pattern string) float64 {
@@ -184,6 +187,7 @@ func BenchmarkScale(b *testing.B) {
 		for range 100 {
 			s.all("True", 1, "m000000", "test.ping")
 		}
+		time.Sleep(3 * time.Second) // for the master to hand memory back
 		return median(func() { s.masters[0].Ask("jobs.list_jobs_filter", "100") })
 	}
 	s.grow(1)

@@ -107,7 +107,10 @@ func (s *share) minion(n int) error {
 
 var bareTLS = sync.OnceValue(func() *tls.Config {
 	certificate, _ := pki.Generate().Certificate() // without one, the handshake fails the benchmark
-	return &tls.Config{Certificates: []tls.Certificate{certificate}, InsecureSkipVerify: true, ClientAuth: tls.RequireAnyClientCert, SessionTicketsDisabled: true}
+	return &tls.Config{
+		Certificates: []tls.Certificate{certificate}, InsecureSkipVerify: true, ClientAuth: tls.RequireAnyClientCert,
+		SessionTicketsDisabled: true, CurvePreferences: []tls.CurveID{tls.SecP256r1MLKEM768},
+	}
 })
 
 func bareYamux() *yamux.Config {

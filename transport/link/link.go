@@ -45,6 +45,8 @@ func NewEndpoint(identity *pki.Identity) (*Endpoint, error) {
 		MinVersion:             tls.VersionTLS13,
 		ClientAuth:             tls.RequireAnyClientCert,
 		SessionTicketsDisabled: true,
+		// Of the post-quantum hybrids this is Go's quickest, which counts when a fleet reconnects.
+		CurvePreferences: []tls.CurveID{tls.SecP256r1MLKEM768, tls.CurveP256},
 		// Our writes are small already, and each further record would be a system call.
 		DynamicRecordSizingDisabled: true,
 		// There is no authority: TLS proves that the peer holds its key, and we judge the key itself.
