@@ -48,6 +48,8 @@ type Coordinator struct {
 	inbox   chan func()
 	stopped chan struct{}
 	feeds   sync.Map // the *feed of each job that is being driven, by its id
+	// awaited keeps each Watched job's *feed for its asker, who would miss its steps if it settled first.
+	awaited sync.Map
 
 	// The rest belongs to Run's goroutine.
 	ctx     context.Context

@@ -72,9 +72,14 @@ func (c *Coordinator) Submit(ctx context.Context, request Request) error {
 		if j, err := c.create(record, request); err != nil {
 			submitted(err)
 		} else {
-			j.submitted = submitted
+			if j.submitted = submitted; request.Watched {
+				c.awaited.Store(j.id(), j.feed)
+			}
 		}
 	})
+	if err != nil {
+		c.awaited.Delete(request.Job.JID)
+	}
 	return err
 }
 

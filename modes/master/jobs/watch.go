@@ -116,8 +116,8 @@ func (c *Coordinator) Watch(ctx context.Context, query wire.WatchQuery, send fun
 	w := watcher{Coordinator: c, jid: query.JID, exists: query.Driver, send: send, seen: map[wire.MinionID]wire.Status{}}
 	for {
 		settled := false
-		if f, driven := c.feeds.Load(query.JID); driven {
-			settled, err = w.followFeed(ctx, f.(*feed), query.Progress)
+		if f := c.feedFor(query); f != nil {
+			settled, err = w.followFeed(ctx, f, query.Progress)
 		} else {
 			settled, err = w.readStore(ctx)
 		}
@@ -128,6 +128,18 @@ func (c *Coordinator) Watch(ctx context.Context, query wire.WatchQuery, send fun
 			return context.Cause(ctx)
 		}
 	}
+}
+
+func (c *Coordinator) feedFor(query wire.WatchQuery) *feed {
+	if query.Driver {
+		if f, found := c.awaited.LoadAndDelete(query.JID); found {
+			return f.(*feed)
+		}
+	}
+	if f, found := c.feeds.Load(query.JID); found {
+		return f.(*feed)
+	}
+	return nil
 }
 
 type watcher struct {
