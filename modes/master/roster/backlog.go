@@ -25,7 +25,8 @@ func (r *Roster) write(ctx context.Context, to slot, data []byte) error {
 	defer r.backlog.writing.RUnlock()
 	r.backlog.data.Delete(to)
 	err := r.Store.Put(ctx, to.table, string(to.id), data)
-	if err != nil && ctx.Err() == nil { // a minion that lost its link asks again
+	// A minion that lost its link asks again, and a late deletion could take a successor's data.
+	if err != nil && ctx.Err() == nil && data != nil {
 		r.backlog.data.Store(to, data)
 	}
 	return err
