@@ -3,115 +3,12 @@
 package modules
 
 import (
+	"slices"
+
 	"salt/state/function"
-	"salt/state/modules/aliases"
-	"salt/state/modules/alternatives"
-	"salt/state/modules/archive"
-	"salt/state/modules/cmd"
-	"salt/state/modules/config"
-	"salt/state/modules/cp"
-	"salt/state/modules/cron"
-	"salt/state/modules/debconf"
-	"salt/state/modules/defaults"
-	"salt/state/modules/disk"
-	"salt/state/modules/environ"
-	"salt/state/modules/event"
-	"salt/state/modules/file"
-	"salt/state/modules/git"
-	"salt/state/modules/grains"
-	"salt/state/modules/group"
-	"salt/state/modules/hashutil"
-	"salt/state/modules/hosts"
-	"salt/state/modules/http"
-	"salt/state/modules/ini"
-	"salt/state/modules/iptables"
-	"salt/state/modules/kmod"
-	"salt/state/modules/locale"
-	"salt/state/modules/log"
-	"salt/state/modules/logrotate"
-	"salt/state/modules/loop"
-	"salt/state/modules/match"
-	"salt/state/modules/module"
-	"salt/state/modules/mount"
-	"salt/state/modules/network"
-	"salt/state/modules/packages"
-	"salt/state/modules/pillar"
-	"salt/state/modules/pip"
-	"salt/state/modules/pkgrepo"
-	"salt/state/modules/ps"
-	"salt/state/modules/random"
-	"salt/state/modules/service"
-	"salt/state/modules/shadow"
-	"salt/state/modules/slsutil"
-	"salt/state/modules/ssh"
-	"salt/state/modules/state"
-	"salt/state/modules/status"
-	"salt/state/modules/sys"
-	"salt/state/modules/sysctl"
-	"salt/state/modules/system"
-	"salt/state/modules/test"
-	"salt/state/modules/timezone"
-	"salt/state/modules/user"
-	"salt/state/modules/virtualenv"
 )
 
-// All returns the modules, in the order of their names.
+// All returns the modules.
 func All() []function.Module {
-	return []function.Module{
-		aliases.Module(),
-		aliases.StateModule(),
-		alternatives.Module(),
-		archive.Module(),
-		cmd.Module(),
-		config.Module(),
-		cp.Module(),
-		cron.Module(),
-		debconf.Module(),
-		defaults.Module(),
-		disk.Module(),
-		environ.Module(),
-		event.Module(),
-		file.Module(),
-		git.Module(),
-		grains.Module(),
-		group.Module(),
-		hashutil.Module(),
-		hosts.Module(),
-		hosts.StateModule(),
-		ini.Module(),
-		kmod.Module(),
-		locale.Module(),
-		http.Module(),
-		ini.Module(),
-		iptables.Module(),
-		log.Module(),
-		logrotate.Module(),
-		loop.Module(),
-		match.Module(),
-		module.Module(),
-		mount.Module(),
-		network.Module(),
-		packages.Module(),
-		pillar.Module(),
-		pkgrepo.FunctionModule(),
-		pkgrepo.Module(),
-		ps.Module(),
-		pip.Module(),
-		random.Module(),
-		service.Module(),
-		shadow.Module(),
-		slsutil.Module(),
-		ssh.AuthModule(),
-		ssh.KnownHostsModule(),
-		ssh.Module(),
-		state.Module(),
-		status.Module(),
-		sys.Module(),
-		sysctl.Module(),
-		system.Module(),
-		test.Module(),
-		timezone.Module(),
-		user.Module(),
-		virtualenv.Module(),
-	}
+	return slices.Concat(coreModules(), hostModules())
 }
