@@ -15,31 +15,49 @@ type Module struct {
 	States    []State
 	// Fault, if set, says why the module could not be loaded, for whoever asks for it.
 	Fault string
+	// Systems says where the module works. Elsewhere a Registry leaves its functions and
+	// states out, and tells whoever asks for one why. Two modules for different systems may share names.
+	Systems Systems
 }
 
 // Registry finds functions and states by their full names.
 type Registry struct {
 	functions map[string]*Function
 	states    map[string]*State
-	faults    map[string]string
+	faults    map[string]string  // by module
+	elsewhere map[string]Systems // where the functions and states that were left out do work
 }
 
 // NewRegistry takes over the modules. Of two functions with one name, the later wins.
 func NewRegistry(modules ...Module) *Registry {
-	r := &Registry{functions: make(map[string]*Function, 512), states: make(map[string]*State, 128), faults: map[string]string{}}
+	r := &Registry{
+		functions: make(map[string]*Function, 1024),
+		states:    make(map[string]*State, 256),
+		faults:    map[string]string{},
+		elsewhere: map[string]Systems{},
+	}
 	r.add(modules)
 	return r
 }
 
 // With returns a registry that also has these modules.
 func (r *Registry) With(modules ...Module) *Registry {
-	extended := &Registry{functions: maps.Clone(r.functions), states: maps.Clone(r.states), faults: maps.Clone(r.faults)}
+	extended := &Registry{
+		functions: maps.Clone(r.functions),
+		states:    maps.Clone(r.states),
+		faults:    maps.Clone(r.faults),
+		elsewhere: maps.Clone(r.elsewhere),
+	}
 	extended.add(modules)
 	return extended
 }
 
 func (r *Registry) add(modules []Module) {
 	for _, module := range modules {
+		if !module.Available() {
+			r.leaveOut(module)
+			continue
+		}
 		if module.Fault != "" {
 			r.faults[module.Name] = module.Fault
 		}
@@ -51,6 +69,15 @@ func (r *Registry) add(modules []Module) {
 			s.Name = module.Name + "." + s.Name
 			r.states[s.Name] = &s
 		}
+	}
+}
+
+func (r *Registry) leaveOut(module Module) {
+	for _, f := range module.Functions {
+		r.elsewhere[module.Name+"."+f.Name] |= module.Systems
+	}
+	for _, s := range module.States {
+		r.elsewhere[module.Name+"."+s.Name] |= module.Systems
 	}
 }
 
@@ -84,6 +111,9 @@ func (r *Registry) HasFaults() bool { return len(r.faults) > 0 }
 
 // Fault says why the module of the named function or state could not be loaded, or is "".
 func (r *Registry) Fault(name string) string {
+	if systems, leftOut := r.elsewhere[name]; leftOut {
+		return "It does not work on this system, only on " + systems.String() + "."
+	}
 	module, _, _ := strings.Cut(name, ".")
 	return r.faults[module]
 }
