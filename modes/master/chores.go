@@ -29,7 +29,7 @@ func every(ctx context.Context, interval time.Duration, work func()) {
 // maintain keeps the store within its limits and up to date, and notices keys that were removed by hand.
 func (s *Server) maintain(ctx context.Context) {
 	const keyInterval = 5 * time.Second
-	interval, pruned := min(s.Config.LoopInterval, keyInterval), time.Now()
+	interval, pruned, swept := min(s.Config.LoopInterval, keyInterval), time.Now(), time.Now()
 	every(ctx, interval, func() {
 		linked := s.fleet.linked()
 		accepted, err := s.Store.KeyIDs(ctx, wire.Accepted)
@@ -39,6 +39,10 @@ func (s *Server) maintain(ctx context.Context) {
 			}
 		}
 		s.Roster.CatchUp(ctx, s.fleet.isLinked)
+		if time.Since(swept) >= time.Minute {
+			swept = time.Now()
+			s.forgetSecrets(ctx)
+		}
 		if time.Since(pruned) < s.Config.LoopInterval-interval/2 || !s.member.Leads() {
 			return
 		}
@@ -50,6 +54,27 @@ func (s *Server) maintain(ctx context.Context) {
 		s.complain("cannot prune the job cache", s.Store.Prune(ctx, before, cmp.Or(s.Config.JobCacheBytes, math.MaxInt64)))
 		s.complain("cannot drop expired tokens", s.Access.DropExpired(ctx))
 	})
+}
+
+const (
+	// secretMemory is how long a secret stays masked once no minion's pillar has it, and no open job could.
+	secretMemory = 7 * 24 * time.Hour
+	// looseSecretBytes bounds those secrets, since any job's arguments can add to them.
+	looseSecretBytes = 32 << 20
+)
+
+func (s *Server) forgetSecrets(ctx context.Context) {
+	if !s.Secrets.Active() {
+		return
+	}
+	before := time.Now()
+	open, err := s.Store.Open(ctx)
+	if err != nil {
+		before = time.Time{}
+	} else if len(open) > 0 {
+		before = slices.Min(open).Time()
+	}
+	s.Secrets.Forget(before.Add(-secretMemory), looseSecretBytes)
 }
 
 // announcePresence fires Salt's presence events: changes within a second, and the whole list at each loop_interval.

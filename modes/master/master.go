@@ -162,6 +162,7 @@ func (s *Server) buildHost() (err error) {
 	s.Host = &function.Host{
 		ID: settings.Opts.Text("id"), CacheDir: settings.CacheDir, ConfDir: settings.Dir, Opts: settings.Opts, Functions: s.functions.Load,
 		GrainSource: grains.New(settings.Opts, settings.Dir), Events: s.Bus, Environ: &proc.Environ{}, Log: s.log,
+		OnSecret: s.Secrets.Add,
 	}
 	if s.files, err = gitfs.NewServer(s.Host); err != nil {
 		return err
@@ -228,6 +229,7 @@ func untilReturn(ctx context.Context, work func(context.Context)) (stop func()) 
 func (s *Server) revoke(ctx context.Context, id wire.MinionID) {
 	s.fleet.Disconnect(id)
 	s.member.Revoke(id)
+	s.Secrets.Hold(string(id))
 	if err := s.Roster.Forget(ctx, id); err != nil {
 		s.log.Error("cannot delete a minion's data", "id", id, "error", err)
 	}

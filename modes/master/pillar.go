@@ -2,6 +2,7 @@ package master
 
 import (
 	"context"
+	"slices"
 
 	"salt/modes/master/roster"
 	"salt/modes/master/storage"
@@ -25,7 +26,7 @@ func (s *Server) buildPillar() error {
 	return err
 }
 
-// compile keeps the details of a failure in the log, and returns the decrypted texts that must be masked.
+// compile keeps the details of a failure in the log, and returns the further texts that must be masked.
 func (p pillars) compile(ctx context.Context, id string, grains *value.Dict, request function.PillarRequest) (*value.Dict, []string) {
 	result := p.compiler.Compile(ctx, id, grains, request)
 	if !p.Config.MaskDecrypted {
@@ -36,7 +37,7 @@ func (p pillars) compile(ctx context.Context, id string, grains *value.Dict, req
 	for _, fault := range result.Faults {
 		p.log.Error("a pillar failed to render: "+fault.Error(), "id", id)
 	}
-	return result.Data, result.Decrypted
+	return result.Data, slices.Concat(result.Decrypted, result.Concealed)
 }
 
 // forMinion compiles for the identity of the connection, whatever the grains say.
@@ -45,15 +46,15 @@ func (p pillars) forMinion(ctx context.Context, from *peer, q wire.PillarQuery) 
 	if override := q.Override.Dict(); override.Len() > 0 {
 		request.Override = override
 	}
-	data, decrypted := p.compile(ctx, string(from.id), roster.OwnGrains(from.id, q.Grains), request)
+	data, secrets := p.compile(ctx, string(from.id), roster.OwnGrains(from.id, q.Grains), request)
 	if q.Keep && request.Override == nil && ctx.Err() == nil {
+		held := slices.Concat(p.Secrets.Under(data), secrets)
+		p.Secrets.Hold(string(from.id), held...)
 		own := &secret.Masker{}
-		own.Watch(p.Config.SecretKeys)
-		own.Learn(data)
-		own.Add(decrypted...)
+		own.Add(held...)
 		p.complain("cannot store the pillar of "+string(from.id)+" yet", p.Roster.PutPillar(ctx, from.id, data, own))
 	}
-	answer.Secrets = decrypted
+	answer.Secrets = secrets
 	answer.Data, err = wire.Pack(data)
 	return answer, err
 }

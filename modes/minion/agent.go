@@ -73,6 +73,7 @@ func newAgent(settings *config.Minion, console io.Writer) (*agent, error) {
 	a.host = &function.Host{
 		ID: string(settings.ID), CacheDir: settings.CacheDir, ConfDir: settings.Dir, Opts: settings.Opts,
 		GrainSource: a.grains, PillarSource: a.pillar, Events: eventSink{a}, Environ: &proc.Environ{}, Log: log,
+		OnSecret: a.secrets.Add,
 	}
 	if !settings.Masterless() {
 		a.uplink = newUplink()

@@ -75,6 +75,8 @@ type Result struct {
 	Faults []error
 	// Decrypted lists the texts that gpg decrypted.
 	Decrypted []string
+	// Concealed lists the texts that functions declared secret.
+	Concealed []string
 }
 
 // Compilation is the work for one minion.
@@ -91,6 +93,7 @@ type Compilation struct {
 	errors    []string
 	faults    []error
 	decrypted []string
+	concealed []string
 }
 
 func (c *Compiler) begin(ctx context.Context, id string, grains *value.Dict, request function.PillarRequest) *Compilation {
@@ -118,10 +121,15 @@ func (c *Compiler) begin(ctx context.Context, id string, grains *value.Dict, req
 	env := host.NewEnv(function.Job{})
 	env.Inert, visible.env = request.Inert, env
 	env.SetPillar(request.Override.Clone())
-	return &Compilation{
+	k := &Compilation{
 		Env: env, Pillarenv: request.Pillarenv, Compiler: c, ctx: ctx, request: request,
 		merger: merge.Merger{Strategy: c.strategy, Lists: c.MergeLists, Aggregates: merge.Aggregates{}},
 	}
+	host.OnSecret = func(texts ...string) {
+		k.concealed = append(k.concealed, texts...)
+		c.host.Conceal(value.Strings(texts)) // at once, for the log
+	}
+	return k
 }
 
 // soFar answers a pillar template that asks for the pillar, which would otherwise compile without end.
@@ -154,7 +162,7 @@ func (c *Compiler) Compile(ctx context.Context, id string, grains *value.Dict, r
 	if len(k.errors) > 0 {
 		data.Set("_errors", value.Strings(k.errors))
 	}
-	return Result{Data: data, Faults: k.faults, Decrypted: k.decrypted}
+	return Result{Data: data, Faults: k.faults, Decrypted: k.decrypted, Concealed: k.concealed}
 }
 
 // Top returns the files of pillar_roots that the top file gives the minion, by environment.

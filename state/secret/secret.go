@@ -1,15 +1,16 @@
 // Package secret masks the values of secret pillar keys in data that is about
 // to be shown or recorded. It never changes what it is given, so templates,
 // modules and managed files keep the real values.
+//
+// Learning a secret costs only its own length, and masking only the length of the text, however many are known.
 package secret
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"strings"
 	"sync"
-	"unicode/utf8"
+	"time"
 
 	"salt/state/regex"
 	"salt/state/value"
@@ -23,10 +24,20 @@ const shortest = 6
 
 // Masker remembers secrets and hides them. The zero value knows none. It is safe for concurrent use.
 type Masker struct {
-	mu       sync.Mutex
-	globs    []string
-	secrets  map[string]bool
-	replacer *strings.Replacer // nil when out of date
+	mu      sync.RWMutex
+	globs   []string
+	secrets map[string]*known
+	held    map[string][]*known // by holder
+	numbers int                 // how many of the secrets are integers
+
+	exact, skeletons index
+}
+
+// known is one secret.
+type known struct {
+	text    string
+	holders int
+	seen    time.Time // when it was last learnt or let go of
 }
 
 // Watch adds globs for the keys whose values are secret.
@@ -42,21 +53,35 @@ func (m *Masker) Watch(globs []string) {
 
 // Active reports whether there is anything to look for.
 func (m *Masker) Active() bool {
-	m.mu.Lock()
-	defer m.mu.Unlock()
+	m.mu.RLock()
+	defer m.mu.RUnlock()
 	return len(m.globs)+len(m.secrets) > 0
 }
 
 // Learn remembers everything under a secret key of data. A glob matches a key or its whole path, such as "db:pass".
-func (m *Masker) Learn(data value.Value) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if len(m.globs) > 0 {
-		m.learnLocked(data, "", false, 0)
+func (m *Masker) Learn(data value.Value) { m.Add(m.Under(data)...) }
+
+// Under returns the texts that Learn would remember.
+func (m *Masker) Under(data value.Value) []string {
+	m.mu.RLock()
+	c := collector{globs: m.globs} // it only grows, so this part of it stays as it is
+	m.mu.RUnlock()
+	if len(c.globs) > 0 {
+		c.collect(data, "", false, 0)
 	}
+	return c.texts
 }
 
-func (m *Masker) learnLocked(v value.Value, path string, secret bool, depth int) {
+// Texts returns every scalar in v as a text, for a value that is secret as a whole.
+func Texts(v value.Value) []string {
+	var c collector
+	c.collect(v, "", true, 0)
+	return c.texts
+}
+
+type collector struct{ globs, texts []string }
+
+func (c *collector) collect(v value.Value, path string, secret bool, depth int) {
 	if depth > value.MaxDepth {
 		return
 	}
@@ -64,81 +89,194 @@ func (m *Masker) learnLocked(v value.Value, path string, secret bool, depth int)
 		for key, child := range d.All() {
 			name := strings.ToLower(value.Str(key))
 			matches := func(glob string) bool { return regex.Glob(glob, name) || regex.Glob(glob, path+name) }
-			m.learnLocked(child, path+name+":", secret || slices.ContainsFunc(m.globs, matches), depth+1)
+			c.collect(child, path+name+":", secret || slices.ContainsFunc(c.globs, matches), depth+1)
 		}
 	} else if items, ok := value.Items(v); ok {
 		for _, item := range items {
-			m.learnLocked(item, path, secret, depth+1)
+			c.collect(item, path, secret, depth+1)
 		}
 	} else if data, ok := v.(value.Bytes); ok && secret {
-		m.addLocked(string(data))
+		c.texts = append(c.texts, string(data))
 	} else if secret {
-		m.addLocked(value.Str(v))
+		c.texts = append(c.texts, value.Str(v))
 	}
 }
 
 // Add remembers texts as secrets.
 func (m *Masker) Add(texts ...string) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	for _, text := range texts {
-		m.addLocked(text)
-	}
-}
-
-// addLocked also keeps the forms that a secret takes on its way out: line by line in a diff, and escaped in a quotation.
-func (m *Masker) addLocked(text string) {
-	if m.secrets[text] {
+	if len(texts) == 0 {
 		return
 	}
-	quoted, encoded := value.Repr(text), ""
-	encoded, _ = value.JSON(text, value.JSONStyle{ASCII: true}) // text always encodes
-	for _, form := range append(strings.Split(text, "\n"), text, quoted[1:len(quoted)-1], encoded[1:len(encoded)-1]) {
-		form = strings.TrimSpace(form)
-		if utf8.RuneCountInString(strings.TrimSpace(text)) >= shortest && utf8.RuneCountInString(form) >= shortest && !m.secrets[form] {
-			if m.secrets == nil {
-				m.secrets = map[string]bool{}
-			}
-			m.secrets[form], m.replacer = true, nil
-		}
-	}
-}
-
-func (m *Masker) current() *strings.Replacer {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.replacer == nil && len(m.secrets) > 0 {
-		var pairs []string
-		longestFirst := func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) }
-		for _, text := range slices.SortedFunc(maps.Keys(m.secrets), longestFirst) {
-			pairs = append(pairs, text, Mask)
-		}
-		m.replacer = strings.NewReplacer(pairs...)
-	}
-	return m.replacer
+	m.addLocked(texts)
 }
 
-// Text returns text with every secret masked.
-func (m *Masker) Text(text string) string {
-	if replacer := m.current(); replacer != nil {
-		return replacer.Replace(text)
+func (m *Masker) addLocked(texts []string) (added []*known) {
+	now := time.Now()
+	for _, text := range texts {
+		if !longEnough(strings.TrimSpace(text)) {
+			continue
+		}
+		k := m.secrets[text]
+		if k == nil {
+			k = &known{text: strings.Clone(text)}
+			if m.secrets == nil {
+				m.secrets = map[string]*known{}
+			}
+			m.secrets[k.text] = k
+			m.indexLocked(k.text, 1, (*index).add)
+		}
+		k.seen = now
+		added = append(added, k)
 	}
-	return text
+	return added
+}
+
+func (m *Masker) indexLocked(text string, count int, change func(*index, string)) {
+	exact, skeletons := formsOf(text)
+	for _, form := range exact {
+		change(&m.exact, form)
+	}
+	for _, form := range skeletons {
+		change(&m.skeletons, form)
+	}
+	if strings.Trim(text, "-0123456789") == "" {
+		m.numbers += count
+	}
+}
+
+// Hold remembers texts for as long as holder has them. Those that it had before are from now on as if just added.
+func (m *Masker) Hold(holder string, texts ...string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	now := time.Now()
+	for _, k := range m.held[holder] {
+		k.holders--
+		k.seen = now
+	}
+	delete(m.held, holder)
+	for _, k := range m.addLocked(texts) {
+		if m.held == nil {
+			m.held = map[string][]*known{}
+		}
+		k.holders++
+		m.held[holder] = append(m.held[holder], k)
+	}
+}
+
+// Forget drops the secrets that nobody holds: those last learnt before a time,
+// and then the oldest until the rest take at most maxBytes.
+func (m *Masker) Forget(before time.Time, maxBytes int) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	var loose []*known
+	for _, k := range m.secrets {
+		if k.holders == 0 {
+			loose = append(loose, k)
+		}
+	}
+	slices.SortFunc(loose, func(a, b *known) int { return b.seen.Compare(a.seen) })
+	const overhead = 200
+	for _, k := range loose {
+		maxBytes -= len(k.text) + overhead
+		if maxBytes < 0 || k.seen.Before(before) {
+			delete(m.secrets, k.text)
+			m.indexLocked(k.text, -1, (*index).remove)
+		}
+	}
+}
+
+// find returns where secrets stand in text, in order and apart from each other.
+func (m *Masker) find(text string) []span {
+	if len(text) < shortest {
+		return nil
+	}
+	m.mu.RLock()
+	found := m.exact.find(text)
+	if len(m.skeletons.owners) > 0 {
+		found = append(found, fromSkeleton(text, m.skeletons.find(skeleton(text)))...)
+	}
+	m.mu.RUnlock()
+
+	slices.SortFunc(found, func(a, b span) int { return cmp.Compare(a.from, b.from) })
+	joined := found[:0]
+	for _, s := range found {
+		if last := len(joined) - 1; last >= 0 && s.from < joined[last].to {
+			joined[last].to = max(joined[last].to, s.to)
+		} else {
+			joined = append(joined, s)
+		}
+	}
+	return joined
+}
+
+// Text returns text with every secret masked, and in a diff also what the lines with secrets replace.
+func (m *Masker) Text(text string) string {
+	found := m.find(text)
+	if len(found) == 0 {
+		return text
+	}
+	var masked strings.Builder
+	done := 0
+	for _, s := range found {
+		masked.WriteString(text[done:s.from])
+		masked.WriteString(Mask)
+		done = s.to
+	}
+	masked.WriteString(text[done:])
+	return maskReplacedLines(masked.String())
+}
+
+func (m *Masker) counts() (secrets, numbers int) {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	return len(m.secrets), m.numbers
 }
 
 // Value returns v with every secret masked, in keys too.
 func (m *Masker) Value(v value.Value) value.Value {
-	if replacer := m.current(); replacer != nil {
-		return Rewrite(v, replacer.Replace)
+	if secrets, _ := m.counts(); secrets == 0 {
+		return v
 	}
-	return v
+	return rewriter{change: m.Text, changed: maskReplacedValue}.rewrite(v, 0)
+}
+
+// In returns the secrets that stand in v, as they stand there, for another Masker to Add.
+func (m *Masker) In(v value.Value) (secrets []string) {
+	if count, _ := m.counts(); count == 0 {
+		return nil
+	}
+	Rewrite(v, func(text string) string {
+		for _, s := range m.find(text) {
+			secrets = append(secrets, text[s.from:s.to])
+		}
+		return text
+	})
+	slices.Sort(secrets)
+	return slices.Compact(secrets)
+}
+
+// MayBeIn reports whether a value could hold a secret, given an encoding of it that leaves texts as they are.
+func (m *Masker) MayBeIn(encoded []byte) bool {
+	secrets, numbers := m.counts()
+	return numbers > 0 || secrets > 0 && len(m.find(string(encoded))) > 0
 }
 
 // Rewrite returns a copy of v in which every text and long integer has gone through change.
 // Keys that become alike are numbered, so that no entry is lost.
-func Rewrite(v value.Value, change func(string) string) value.Value { return rewrite(v, change, 0) }
+func Rewrite(v value.Value, change func(string) string) value.Value {
+	return rewriter{change: change, changed: func(_, _ *value.Dict) {}}.rewrite(v, 0)
+}
 
-func rewrite(v value.Value, change func(string) string, depth int) value.Value {
+type rewriter struct {
+	change func(string) string
+	// changed may change each dict's copy further.
+	changed func(before, after *value.Dict)
+}
+
+func (r rewriter) rewrite(v value.Value, depth int) value.Value {
+	change := r.change
 	if depth > value.MaxDepth {
 		return Mask
 	}
@@ -155,7 +293,7 @@ func rewrite(v value.Value, change func(string) string, depth int) value.Value {
 		items, _ := value.Items(v)
 		changed := value.NewList()
 		for _, item := range items {
-			changed.Append(rewrite(item, change, depth+1))
+			changed.Append(r.rewrite(item, depth+1))
 		}
 		return changed
 	case *value.Dict:
@@ -166,8 +304,9 @@ func rewrite(v value.Value, change func(string) string, depth int) value.Value {
 					key = key.(string) + "#" + value.Str(changed.Len())
 				}
 			}
-			changed.Set(key, rewrite(item, change, depth+1))
+			changed.Set(key, r.rewrite(item, depth+1))
 		}
+		r.changed(v, changed)
 		return changed
 	}
 	return v
