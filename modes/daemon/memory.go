@@ -64,10 +64,7 @@ type Idler struct {
 
 // NewIdler returns an Idler that is already counting.
 func NewIdler() *Idler {
-	return &Idler{slack: make([]byte, slackSize), timer: time.AfterFunc(idleAfter, func() {
-		debug.FreeOSMemory()
-		releaseProgram()
-	})}
+	return &Idler{slack: make([]byte, slackSize), timer: time.AfterFunc(idleAfter, debug.FreeOSMemory)}
 }
 
 // Worked starts the count again.

@@ -2,7 +2,5 @@
 
 package daemon
 
-func releaseProgram() {}
-
 // useHugePages does nothing: only Linux takes such advice.
 func useHugePages() {}

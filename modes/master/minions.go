@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 
+	"salt/modes/internal/view"
 	"salt/modes/master/events"
 	"salt/state/files"
 	"salt/state/store"
@@ -30,6 +31,13 @@ func (s *Server) minionHandlers() wire.Handlers[*peer] {
 		return entry, fileError(err)
 	})
 	wire.HandleStream(table, wire.FileRead, s.sendFile)
+	views := view.NewServer(s.files, s.identity.Derive("tree versions"))
+	wire.Handle(table, wire.SurveyTree, func(ctx context.Context, from *peer, q wire.Survey) (wire.Manifest, error) {
+		return views.Survey(ctx, from.id, q)
+	})
+	wire.HandleStream(table, wire.ReadTree, func(ctx context.Context, _ *peer, q wire.TreeRead, send func(wire.TreePart) error) error {
+		return views.Read(ctx, q, send)
+	})
 	wire.Handle(table, wire.FilePush, s.receiveFile)
 	wire.Handle(table, wire.GetPillar, inTurns(pillarsAtOnce, s.pillars.forMinion))
 	wire.Handle(table, wire.PutGrains, func(ctx context.Context, p *peer, grains wire.Packed) (wire.None, error) {

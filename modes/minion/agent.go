@@ -22,6 +22,7 @@ import (
 	"salt/modes/logging"
 	"salt/modes/returner"
 	"salt/state/bind"
+	"salt/state/files"
 	"salt/state/function"
 	"salt/state/gitfs"
 	"salt/state/grains"
@@ -82,7 +83,7 @@ func newAgent(settings *config.Minion, console io.Writer) (*agent, error) {
 		a.files, err = gitfs.NewServer(a.host)
 		a.host.FileSource = a.files
 	} else {
-		a.host.FileSource, a.host.MasterOpts = remoteFiles{uplink: a.uplink}, a.uplink.masterOpts
+		a.host.FileSource, a.host.MasterOpts = remoteFiles{uplink: a.uplink, cacheDir: settings.CacheDir}, a.uplink.masterOpts
 	}
 	return a, err
 }
@@ -153,6 +154,11 @@ func (a *agent) call(ctx context.Context, job wire.Job, call wire.Call, h hooks)
 	}
 	env := a.host.NewEnv(about)
 	env.Proc.Tracker = h.tracker
+	if remote, ok := a.host.FileSource.(remoteFiles); ok {
+		source := remote.forJob(call.Function)
+		defer source.close()
+		env.Files = files.NewClient(source, a.host.CacheDir)
+	}
 	if a.config.SudoUser != "" && !daemonOwns(call.Function) {
 		return a.sudo(ctx, env, call)
 	}

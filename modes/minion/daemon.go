@@ -28,8 +28,11 @@ type Options struct {
 	Idler   *daemon.Idler
 	// Device, if set, makes this a proxy minion.
 	Device *Device
-	// Pace, if set, is called after each answer from a master. With it, a process
-	// that holds thousands of daemons can keep their work from holding up their heartbeats.
+	// Dial, if set, connects to a master in place of TCP.
+	Dial func(ctx context.Context, address string) (net.Conn, error)
+	// Pace is never called.
+	//
+	// Deprecated: to slow a daemon down, give it a Dial whose connections wait.
 	Pace func()
 }
 
@@ -69,9 +72,11 @@ func NewDaemon(settings *config.Minion, options Options) (d *Daemon, err error) 
 		a.host.Log.Warn(notice)
 	}
 	if a.uplink != nil {
-		a.uplink.pace = options.Pace
 		if d.dialer, err = a.newDialer(wire.RoleDaemon); err != nil {
 			return nil, err
+		}
+		if options.Dial != nil {
+			d.dialer.connect = options.Dial
 		}
 	}
 	s, left, err := spool.Open(filepath.Join(settings.CacheDir, "spool"), settings.SpoolBytes)

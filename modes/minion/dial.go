@@ -30,6 +30,7 @@ type dialer struct {
 	*agent
 	role     wire.Role
 	endpoint *link.Endpoint
+	connect  func(ctx context.Context, address string) (net.Conn, error)
 	pinning  sync.Mutex
 }
 
@@ -55,7 +56,7 @@ func (a *agent) newDialer(role wire.Role) (*dialer, error) {
 		return nil, err
 	}
 	endpoint, err := link.NewEndpoint(identity)
-	return &dialer{agent: a, role: role, endpoint: endpoint}, err
+	return &dialer{agent: a, role: role, endpoint: endpoint, connect: a.connectByTCP}, err
 }
 
 // addresses returns the masters in the order in which to try them.
@@ -81,15 +82,19 @@ func (d *dialer) first(ctx context.Context, addresses []string) (*session, error
 	return nil, errors.Join(failures...)
 }
 
-func (d *dialer) dial(ctx context.Context, address string) (*session, error) {
+func (a *agent) connectByTCP(ctx context.Context, address string) (net.Conn, error) {
 	network := net.Dialer{Timeout: dialPatience, KeepAlive: -1}
-	if source := d.config.SourceAddress; source != "" {
+	if source := a.config.SourceAddress; source != "" {
 		local := &net.TCPAddr{IP: net.ParseIP(source)}
 		if network.LocalAddr = local; local.IP == nil {
 			return nil, fmt.Errorf("source_address '%s' is not an IP address", source)
 		}
 	}
-	conn, err := network.DialContext(ctx, "tcp", address)
+	return network.DialContext(ctx, "tcp", address)
+}
+
+func (d *dialer) dial(ctx context.Context, address string) (*session, error) {
+	conn, err := d.connect(ctx, address)
 	if err != nil {
 		return nil, err
 	}

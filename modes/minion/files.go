@@ -2,6 +2,8 @@ package minion
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"io"
 	"math/rand/v2"
@@ -10,14 +12,21 @@ import (
 	"salt/transport/wire"
 )
 
-// remoteFiles is the master's file server. Every read outlasts a short outage.
+// remoteFiles is the master's file server, asked about one file at a time. Every read outlasts a short outage.
 type remoteFiles struct {
-	uplink *uplink
-	view   uint64
+	uplink   *uplink
+	cacheDir string
+	view     uint64
 }
 
 // Pin implements files.Pinner.
-func (r remoteFiles) Pin() files.Source { return remoteFiles{r.uplink, rand.Uint64()} }
+func (r remoteFiles) Pin() files.Source { return r.forJob("") }
+
+// pinned asks the master to answer from the commits that it first finds.
+func (r remoteFiles) pinned() remoteFiles {
+	r.view = rand.Uint64()
+	return r
+}
 
 func (r remoteFiles) Envs(ctx context.Context) ([]string, error) {
 	return ask(ctx, r.uplink, wire.FileEnvs, wire.None{})
@@ -40,22 +49,27 @@ func fileError(err error, query wire.FileQuery) error {
 	return err
 }
 
-// Open goes on from where a lost link stopped it; the client's check of the hash catches a file that changed meanwhile.
+// Open goes on from where a lost link stopped it, and then checks that the parts are of one version.
 func (r remoteFiles) Open(ctx context.Context, saltenv, path string) (io.ReadCloser, error) {
 	content, sink := io.Pipe()
 	opened := make(chan error, 1)
 	go func() {
 		query := wire.FileQuery{Saltenv: saltenv, Path: path, View: r.view}
+		sum, resumed := sha256.New(), false
 		err := r.uplink.persist(ctx, func() error {
+			resumed = query.Offset > 0
 			return wire.FileRead.Stream(ctx, r.uplink, query, func(chunk []byte) error {
 				if query.Offset == 0 && len(chunk) > 0 {
 					opened <- nil
 				}
 				query.Offset += int64(len(chunk))
-				_, err := sink.Write(chunk)
+				_, err := io.MultiWriter(sum, sink).Write(chunk)
 				return err
 			})
 		})
+		if err == nil && resumed {
+			err = r.verify(ctx, saltenv, path, sum.Sum(nil))
+		}
 		if err = fileError(err, query); query.Offset == 0 {
 			opened <- err
 		}
@@ -65,6 +79,14 @@ func (r remoteFiles) Open(ctx context.Context, saltenv, path string) (io.ReadClo
 		return nil, err
 	}
 	return content, nil
+}
+
+func (r remoteFiles) verify(ctx context.Context, saltenv, path string, sum []byte) error {
+	entry, err := r.Stat(ctx, saltenv, path)
+	if err == nil && entry.Hash != hex.EncodeToString(sum) {
+		return files.ErrGone
+	}
+	return err
 }
 
 // Upload serves cp.push.

@@ -37,8 +37,6 @@ func (s *session) live() bool {
 
 // uplink is the set of a minion's sessions. As a wire.Opener it uses that of the job's master where it can.
 type uplink struct {
-	pace func() // may be nil
-
 	mu       sync.Mutex
 	sessions []*session
 	changed  chan struct{}
@@ -104,9 +102,6 @@ func (u *uplink) masterOpts(ctx context.Context) (*value.Dict, error) {
 
 // persist repeats a harmless attempt that a lost link cut short.
 func (u *uplink) persist(ctx context.Context, attempt func() error) error {
-	if u.pace != nil {
-		defer u.pace()
-	}
 	pause := link.Backoff{First: 20 * time.Millisecond, Cap: time.Second}
 	for tries := 1; ; tries++ {
 		if err := attempt(); !errors.Is(err, wire.ErrBroken) || tries == 10 || !pause.Wait(ctx) {

@@ -19,7 +19,7 @@ var errChanged = errors.New("its content does not match its hash; it may be chan
 // Open returns a served file's verified content: where it lies if that is on this machine, else in the cache.
 // Another job may replace the cached copy at any time, so read the file itself, not its name.
 func (c *Client) Open(ctx context.Context, saltenv, path string) (*os.File, error) {
-	entry, err := c.Stat(ctx, saltenv, path)
+	entry, err := c.statNeeded(ctx, saltenv, path)
 	if err != nil {
 		return nil, err
 	}
@@ -31,7 +31,7 @@ func (c *Client) Open(ctx context.Context, saltenv, path string) (*os.File, erro
 
 // Cache returns the path of an up-to-date copy of a served file in the cache.
 func (c *Client) Cache(ctx context.Context, saltenv, path string) (string, error) {
-	entry, err := c.Stat(ctx, saltenv, path)
+	entry, err := c.statNeeded(ctx, saltenv, path)
 	if err != nil {
 		return "", err
 	}

@@ -43,6 +43,7 @@ func (c *Choices) Bind(v value.Value) error {
 
 // Choose returns the source to use. A single one is returned without looking for it.
 func (c *Client) Choose(ctx context.Context, choices Choices, saltenv string, options Download) (Choice, error) {
+	c.awaitAny(ctx, choices, saltenv)
 	if !choices.listed && len(choices.Sources) == 1 {
 		return choices.Sources[0], nil
 	}

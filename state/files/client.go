@@ -84,6 +84,10 @@ func (c *Client) List(ctx context.Context, saltenv, prefix string, hashes bool) 
 		return entries, nil
 	}
 	entries, err := c.source().List(ctx, saltenv, prefix, hashes)
+	wholeFolder := hashes && strings.HasSuffix(prefix, "/")
+	if err == nil && len(entries) == 0 && wholeFolder && c.renewed(ctx, saltenv, prefix) {
+		entries, err = c.source().List(ctx, saltenv, prefix, hashes)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -160,19 +164,9 @@ func (c *Client) Read(ctx context.Context, saltenv, path string) ([]byte, error)
 	if ok {
 		return data, nil
 	}
-	var content io.ReadCloser
-	var err error
-	if hashKnown {
-		content, err = c.Open(ctx, saltenv, path)
-	} else {
-		content, err = c.source().Open(ctx, saltenv, path) // one request, where checking the cache could take two
-	}
+	data, err := c.readAfresh(ctx, key, hashKnown)
 	if err != nil {
 		return nil, err
-	}
-	defer content.Close()
-	if data, err = ReadAll(content); err != nil {
-		return nil, fmt.Errorf("salt://%s: %w", path, err)
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -181,6 +175,25 @@ func (c *Client) Read(ctx context.Context, saltenv, path string) ([]byte, error)
 	}
 	if c.remembered+len(data) <= maxRemembered {
 		c.contents[key], c.remembered = data, c.remembered+len(data)
+	}
+	return data, nil
+}
+
+func (c *Client) readAfresh(ctx context.Context, key served, hashKnown bool) (data []byte, err error) {
+	var content io.ReadCloser
+	if snapshot, ok := c.snapshot(ctx); ok {
+		return c.readSnapshot(ctx, snapshot, key, hashKnown)
+	} else if hashKnown {
+		content, err = c.Open(ctx, key.saltenv, key.path)
+	} else {
+		content, err = c.source().Open(ctx, key.saltenv, key.path) // one request, where checking the cache could take two
+	}
+	if err != nil {
+		return nil, err
+	}
+	defer content.Close()
+	if data, err = ReadAll(content); err != nil {
+		return nil, fmt.Errorf("salt://%s: %w", key.path, err)
 	}
 	return data, nil
 }

@@ -96,12 +96,14 @@ type Identity struct {
 }
 
 // Settled reports whether the file's last change is old enough that another would get a later time stamp.
-func (id Identity) Settled() bool {
+func (id Identity) Settled() bool { return id.settledAt(time.Now()) }
+
+func (id Identity) settledAt(moment time.Time) bool {
 	tick := 50 * time.Millisecond
 	if id.changed%int64(time.Second) == 0 {
 		tick = 2 * time.Second // a file system that keeps whole seconds
 	}
-	return time.Since(time.Unix(0, id.changed)) > tick
+	return moment.Sub(time.Unix(0, id.changed)) > tick
 }
 
 const maxCachedHashes = 200_000

@@ -100,8 +100,15 @@ func (v *view) commit(ctx context.Context, saltenv string) (string, error) {
 
 func (v *view) mount(ctx context.Context, saltenv string) (m mount, err error) {
 	commit, err := v.commit(ctx, saltenv)
-	if commit == "" || err != nil {
+	if err != nil {
 		return m, err
+	}
+	return v.mountCommit(ctx, saltenv, commit)
+}
+
+func (v *view) mountCommit(ctx context.Context, saltenv, commit string) (m mount, err error) {
+	if commit == "" {
+		return m, nil
 	}
 	own := v.mappings[saltenv]
 	m = mount{root: string(*cmp.Or(own.Root, &v.Root)), mountpoint: string(*cmp.Or(own.Mountpoint, &v.Mountpoint)), ignore: v.ignore}

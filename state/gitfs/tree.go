@@ -16,6 +16,8 @@ import (
 const (
 	mostTrees = 256
 	mostLinks = 40
+	// largeTree is the number of paths past which a commit is extracted a folder at a time.
+	largeTree = 5000
 )
 
 // node is one path of a commit.
@@ -177,12 +179,23 @@ func (m mount) find(ctx context.Context, saltenv, name string) (node, error) {
 	n, ok := m.follow(m.root + relative)
 	if !ok || !n.mode.IsRegular() {
 		return n, files.NotFound(saltenv, name)
-	} else if m.repository.extracted(n) {
-		return n, nil
 	}
-	return n, m.repository.extract(ctx, m.filter(func(other node) bool {
-		return other == n || other.mode.IsRegular() && other.size <= smallBlob && strings.HasPrefix(other.path, m.root)
-	}))
+	return n, m.extractNear(ctx, n)
+}
+
+// extractNear puts a file's content on disk, and with it that of the small files which are likely to be wanted next.
+func (m mount) extractNear(ctx context.Context, n node) error {
+	if m.repository.extracted(n) {
+		return nil
+	}
+	near := func(other node) bool { return strings.HasPrefix(other.path, m.root) }
+	if len(m.nodes) > largeTree {
+		near = func(other node) bool { return path.Dir(other.path) == path.Dir(n.path) }
+	}
+	nodes := m.filter(func(other node) bool {
+		return other != n && other.mode.IsRegular() && other.size <= smallBlob && near(other)
+	})
+	return m.repository.extract(ctx, append(nodes[:min(len(nodes), largeTree)], n))
 }
 
 func (m mount) Stat(ctx context.Context, saltenv, name string) (files.Entry, error) {

@@ -1,10 +1,13 @@
 package rig
 
 import (
+	"bytes"
 	"fmt"
+	"io"
 	"net"
 	"sync"
 	"testing"
+	"time"
 )
 
 // Relay carries TCP to a port, and can fail as a network does.
@@ -13,6 +16,7 @@ type Relay struct {
 
 	mu     sync.Mutex
 	silent bool
+	delay  time.Duration
 	// open maps each connection to whether it has lost data, after which it carries no more.
 	open map[net.Conn]bool
 }
@@ -31,15 +35,15 @@ func NewRelay(t testing.TB, to int) *Relay {
 			if far, err := net.Dial("tcp", fmt.Sprint("127.0.0.1:", to)); err != nil {
 				near.Close()
 			} else {
-				go r.carry(near, far)
-				go r.carry(far, near)
+				go r.carry(near, r.delayed(far))
+				go r.carry(far, r.delayed(near))
 			}
 		}
 	}()
 	return r
 }
 
-func (r *Relay) carry(from, to net.Conn) {
+func (r *Relay) carry(from net.Conn, to io.WriteCloser) {
 	lost := func() bool {
 		r.mu.Lock()
 		defer r.mu.Unlock()
@@ -58,6 +62,50 @@ func (r *Relay) carry(from, to net.Conn) {
 			_, _ = to.Write(buffer[:n]) // the other direction notices a failure
 		}
 	}
+}
+
+// Delay makes all that new connections carry take this long, each way.
+func (r *Relay) Delay(delay time.Duration) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.delay = delay
+}
+
+func (r *Relay) delayed(to net.Conn) io.WriteCloser {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.delay == 0 {
+		return to
+	}
+	line := delayLine{r.delay, make(chan parcel, 4096)}
+	go func() {
+		defer to.Close()
+		for p := range line.parcels {
+			time.Sleep(time.Until(p.due))
+			_, _ = to.Write(p.data) // the other direction notices a failure
+		}
+	}()
+	return line
+}
+
+type parcel struct {
+	due  time.Time
+	data []byte
+}
+
+type delayLine struct {
+	delay   time.Duration
+	parcels chan parcel
+}
+
+func (l delayLine) Write(data []byte) (int, error) {
+	l.parcels <- parcel{time.Now().Add(l.delay), bytes.Clone(data)}
+	return len(data), nil
+}
+
+func (l delayLine) Close() error {
+	close(l.parcels)
+	return nil
 }
 
 // Cut closes every connection.

@@ -129,6 +129,9 @@ func (d *Daemon) ShareKey(from *Daemon) {
 	}
 }
 
+// Use makes the daemon, and the commands against it, run another binary from now on.
+func (d *Daemon) Use(binary string) { d.argv[0] = binary }
+
 // Start starts the daemon, and does not wait for it to be ready.
 func (d *Daemon) Start() *Daemon {
 	d.t.Helper()

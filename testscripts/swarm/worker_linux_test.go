@@ -81,24 +81,43 @@ func source(n int) string {
 
 var turns = make(chan struct{}, 16)
 
-// pace lets only a few minions at a time into the worker's one run queue. Real minions have their own
+// paced lets only a few minions at a time into the worker's one run queue. Real minions have their own
 // processors; here, thousands of state runs ahead of a heartbeat would pass for a dead link.
-func pace() {
-	turns <- struct{}{}
-	runtime.Gosched()
-	<-turns
+type paced struct{ net.Conn }
+
+func (p paced) Read(buffer []byte) (int, error) {
+	const heartbeatSize = 64
+	n, err := p.Conn.Read(buffer)
+	if n > heartbeatSize {
+		turns <- struct{}{}
+		runtime.Gosched()
+		<-turns
+	}
+	return n, err
+}
+
+func dialer(n int) *net.Dialer {
+	dialer := &net.Dialer{KeepAlive: -1}
+	if from := net.ParseIP(source(n)); from != nil {
+		dialer.LocalAddr = &net.TCPAddr{IP: from}
+	}
+	return dialer
 }
 
 func (s *share) minion(n int) error {
 	id := fmt.Sprintf("m%06d", n)
 	ports := append(append([]int{}, s.Ports[n%len(s.Ports):]...), s.Ports[:n%len(s.Ports)]...)
 	settings, err := config.Source{Dir: s.Dir, Overrides: value.NewDict(
-		"id", id, "root_dir", filepath.Join(s.Dir, id), "master", rig.Addresses(ports), "master_type", "failover", "source_address", source(n), "log_level", "error",
+		"id", id, "root_dir", filepath.Join(s.Dir, id), "master", rig.Addresses(ports), "master_type", "failover", "log_level", "error",
 	)}.Minion()
 	if err != nil {
 		return err
 	}
-	d, err := minion.NewDaemon(settings, minion.Options{Console: os.Stderr, Pace: pace})
+	dial := func(ctx context.Context, address string) (net.Conn, error) {
+		conn, err := dialer(n).DialContext(ctx, "tcp", address)
+		return paced{conn}, err
+	}
+	d, err := minion.NewDaemon(settings, minion.Options{Console: os.Stderr, Dial: dial})
 	if err == nil {
 		go func() { _ = d.Run(context.Background()) }()
 	}
@@ -120,11 +139,7 @@ func bareYamux() *yamux.Config {
 }
 
 func (s *share) echo(n int) error {
-	dialer := &net.Dialer{}
-	if from := net.ParseIP(source(n)); from != nil {
-		dialer.LocalAddr = &net.TCPAddr{IP: from}
-	}
-	conn, err := tls.DialWithDialer(dialer, "tcp", fmt.Sprint("127.0.0.1:", s.Ports[0]), bareTLS())
+	conn, err := tls.DialWithDialer(dialer(n), "tcp", fmt.Sprint("127.0.0.1:", s.Ports[0]), bareTLS())
 	if err != nil {
 		return err
 	}

@@ -56,7 +56,9 @@ func NewEndpoint(identity *pki.Identity) (*Endpoint, error) {
 
 // Link is an established connection.
 type Link struct {
-	Peer    pki.PublicKey
+	Peer pki.PublicKey
+	// Can is what the other end announced.
+	Can     wire.Capabilities
 	conn    *watchedConn
 	session *yamux.Session
 	slots   chan struct{}
@@ -80,7 +82,7 @@ func (e *RefusedError) Error() string {
 // Dial makes a link over conn, which it takes over. trust judges the master's key.
 func (e *Endpoint) Dial(ctx context.Context, conn net.Conn, hello wire.Hello, trust func(pki.PublicKey) error) (*Link, wire.Welcome, error) {
 	var welcome wire.Welcome
-	hello.Version, hello.Oldest = wire.Version, wire.OldestVersion
+	hello.Version, hello.Oldest, hello.Can = wire.Version, wire.OldestVersion, wire.OwnCapabilities()
 	l, err := establish(ctx, conn, e.config, tls.Client, yamux.Client, func(secured net.Conn, peer pki.PublicKey) (time.Duration, error) {
 		if err := trust(peer); err != nil {
 			return 0, err
@@ -97,7 +99,7 @@ func (e *Endpoint) Dial(ctx context.Context, conn net.Conn, hello wire.Hello, tr
 		return hello.Heartbeat, nil
 	})
 	if err == nil {
-		l.slots = make(chan struct{}, MaxStreams)
+		l.slots, l.Can = make(chan struct{}, MaxStreams), welcome.Can
 		go l.beat(clamp(hello.Heartbeat))
 	}
 	return l, welcome, err
@@ -124,12 +126,18 @@ func (e *Endpoint) Accept(ctx context.Context, conn net.Conn, admit func(wire.He
 			welcome = admit(hello, peer)
 		}
 		welcome.Version = min(wire.Version, hello.Version)
+		if welcome.Standing == wire.Accepted {
+			welcome.Can = wire.OwnCapabilities()
+		}
 		err := wire.Send(secured, wire.KindWelcome, welcome)
 		if welcome.Standing != wire.Accepted {
 			err = &RefusedError{welcome}
 		}
 		return hello.Heartbeat, err
 	})
+	if err == nil {
+		l.Can = hello.Can
+	}
 	return l, hello, err
 }
 

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"runtime/debug"
+	"sync"
 	"time"
 )
 
@@ -20,6 +21,7 @@ const (
 	CodeNotFound        Code = "not-found"
 	CodeNoMatch         Code = "no-match"
 	CodeInvalid         Code = "invalid"
+	CodeUnsupported     Code = "unsupported"
 )
 
 // Error is a failure that the other side reported.
@@ -126,8 +128,20 @@ func interruptWhenDone(ctx context.Context, stream net.Conn) (stop func() bool) 
 // Handlers is the table of what one kind of peer, known to us as a P, may ask. Anything else is refused.
 type Handlers[P any] map[string]func(ctx context.Context, peer P, body []byte, stream net.Conn) error
 
+// handled holds the name of each method that any table of this process has.
+var handled sync.Map
+
+// refusal tells a method that is not for this peer from one that this release does not have.
+func refusal(method string) error {
+	if _, known := handled.Load(method); known {
+		return Errorf(CodeDenied, "the request %.40q is not permitted on this connection", method)
+	}
+	return Errorf(CodeUnsupported, "the request %.40q is unknown to this release; upgrade the daemon that was asked", method)
+}
+
 // Handle adds a method that has one answer.
 func Handle[P, Q, A any](table Handlers[P], m Method[Q, A], handle func(context.Context, P, Q) (A, error)) {
+	handled.Store(string(m), true)
 	table[string(m)] = func(ctx context.Context, peer P, body []byte, stream net.Conn) error {
 		var question Q
 		if err := Adopt(body, &question); err != nil {
@@ -143,6 +157,7 @@ func Handle[P, Q, A any](table Handlers[P], m Method[Q, A], handle func(context.
 
 // HandleStream adds a method that answers with many items. Its context ends when the caller goes away.
 func HandleStream[P, Q, A any](table Handlers[P], m Method[Q, A], handle func(context.Context, P, Q, func(A) error) error) {
+	handled.Store(string(m), true)
 	table[string(m)] = func(ctx context.Context, peer P, body []byte, stream net.Conn) error {
 		var question Q
 		if err := Adopt(body, &question); err != nil {
@@ -203,9 +218,11 @@ func (table Handlers[P]) Serve(ctx context.Context, peer P, stream net.Conn) (fa
 			_ = answerWith(stream, kindError, Error{Message: fmt.Sprint("internal error: ", cause)})
 		}
 	}()
-	err := Errorf(CodeDenied, "the request %.40q is unknown, or not permitted on this connection", r.Method)
+	var err error
 	if handle, ok := table[r.Method]; ok {
 		err = handle(ctx, peer, r.Body, stream)
+	} else {
+		err = refusal(r.Method)
 	}
 	if err != nil && ctx.Err() == nil {
 		_ = answerWith(stream, kindError, Error{Code: CodeOf(err), Message: err.Error()})

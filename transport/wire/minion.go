@@ -24,6 +24,7 @@ type Hello struct {
 	ID        MinionID      `msgpack:"id"`
 	Role      Role          `msgpack:"role"`
 	Heartbeat time.Duration `msgpack:"heartbeat"`
+	Can       Capabilities  `msgpack:"can,omitempty"`
 }
 
 // Standing is what a master makes of a key.
@@ -43,9 +44,10 @@ type Welcome struct {
 	Standing Standing `msgpack:"standing,omitempty"`
 	Reason   string   `msgpack:"reason,omitempty"`
 	// Master names the job store. Masters that share a key but not a store differ in it.
-	Master     string   `msgpack:"master,omitempty"`
-	Settings   Packed   `msgpack:"settings,omitempty"`
-	SecretKeys []string `msgpack:"secret_keys,omitempty"`
+	Master     string       `msgpack:"master,omitempty"`
+	Settings   Packed       `msgpack:"settings,omitempty"`
+	SecretKeys []string     `msgpack:"secret_keys,omitempty"`
+	Can        Capabilities `msgpack:"can,omitempty"`
 }
 
 // Report opens a daemon's control stream, on which jobs and returns then travel.

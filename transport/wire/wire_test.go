@@ -144,7 +144,7 @@ func TestEveryCallEndsInAnAnswerOrAnError(t *testing.T) {
 	if n, err := double.Call(t.Context(), server, 21); n != 42 || err != nil {
 		t.Errorf("got %d, %v", n, err)
 	}
-	if _, err := absent.Call(t.Context(), server, 0); CodeOf(err) != CodeDenied {
+	if _, err := absent.Call(t.Context(), server, 0); CodeOf(err) != CodeUnsupported {
 		t.Errorf("a method outside the table: %v", err)
 	}
 	if _, err := crash.Call(t.Context(), server, 0); err == nil || !strings.Contains(err.Error(), "boom") {
