@@ -46,6 +46,9 @@ func (r *report) say(format string, args ...any) {
 
 func (r *report) take(tally *wire.Tally, news wire.Update) error {
 	r.tool.display.Take(news)
+	if news.Trouble != "" {
+		r.tool.notice("Waiting: %s. The minions keep their returns until that is mended.", news.Trouble)
+	}
 	if len(news.Targets)+len(news.Results)+len(news.Sent) == 0 {
 		return nil
 	}

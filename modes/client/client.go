@@ -38,7 +38,7 @@ func (c Client) Publish(ctx context.Context, p wire.Publication, report func(*wi
 	f := follower{Client: c, report: report, async: p.Async}
 	err := wire.Publish.Stream(ctx, c.Socket, p, f.take)
 	if f.tally.JID != "" {
-		err = f.rejoin(ctx, err, wire.WatchQuery{JID: f.tally.JID, Progress: p.Job.Progress, Driver: !p.Async})
+		err = f.rejoin(ctx, err, wire.WatchQuery{JID: f.tally.JID, Key: f.tally.Key, Progress: p.Job.Progress, Driver: !p.Async})
 	}
 	if wire.CodeOf(err) == wire.CodeNotFound && f.tally.Targets == nil {
 		err = errors.New("the master stopped before it had stored the job, so nothing ran")

@@ -3,6 +3,7 @@ package master
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"maps"
 	"net"
@@ -29,7 +30,7 @@ id: master
 file_recv: true
 sharedsecret: sesame
 peer: {trusted: [test.ping, publish.*]}
-peer_run: {trusted: [test.arg]}
+peer_run: {trusted: [test.arg, manage.down]}
 publisher_acl_blacklist: {modules: [system.*], users: [mallory]}
 external_auth:
   sharedsecret:
@@ -95,7 +96,7 @@ func TestTheHandlersAreThoseThatWeList(t *testing.T) {
 	s := startServer(t)
 	for got, want := range map[*[]string][]string{
 		new(slices.Sorted(maps.Keys(s.minionHandlers()))): {
-			"event.fire", "file.envs", "file.list", "file.push", "file.read", "file.stat", "grains", "job.publish", "job.record", "master.run", "mine.change", "mine.read", "pillar",
+			"event.fire", "file.envs", "file.list", "file.push", "file.read", "file.stat", "grains", "job.publish", "job.record", "master.run", "mine.change", "mine.read", "minion.leave", "pillar",
 			"tree.read", "tree.survey",
 		},
 		new(slices.Sorted(maps.Keys(s.clientHandlers()))): {
@@ -275,6 +276,56 @@ func TestUsersGetOnlyWhatTheirRulesGive(t *testing.T) {
 		"empty credentials": failure(wire.ListenEvents.Call(ctx, socket, wire.Requester{Credentials: &wire.Credentials{}})),
 		"an ended session":  run(wire.Requester{Credentials: &wire.Credentials{Token: token}}, false, "jobs.active"),
 	})
+}
+
+func TestAPublicationThatProposesAnIDStartsOneJob(t *testing.T) {
+	s, ctx := startServer(t), t.Context()
+	accepted(t, s, "web1", wire.RoleCaller)
+	publish := func(function string, at time.Time) (wire.Update, error) {
+		p := publication("web1", call(function))
+		p.Job.JID = wire.JIDAt(at)
+		return wire.Publish.Call(ctx, s.Config.Socket(), p)
+	}
+	now := time.Now()
+	first, other := must(publish("test.ping", now)).JID, must(publish("test.version", now)).JID
+	if first == other || must(publish("test.ping", now)).JID != first || must(publish("test.version", now)).JID != other {
+		t.Errorf("the jobs %s and %s were not found again", first, other)
+	}
+	expect(t, wire.CodeInvalid, map[string]error{
+		"an old id":         failure(publish("test.ping", now.Add(-48*time.Hour))),
+		"an id yet to come": failure(publish("test.ping", now.Add(time.Hour))),
+	})
+}
+
+func TestAGuessAtAnothersDataGetsOneAnswer(t *testing.T) {
+	s, ctx := startServer(t), t.Context()
+	accepted(t, s, "web1", wire.RoleCaller)
+	trusted := accepted(t, s, "trusted", wire.RoleCaller)
+	accepted(t, s, "db1", wire.RoleCaller)
+	data := value.NewDict("word", "plum", "ipv4", value.NewList("10.1.0.1"))
+	must(0, s.Roster.PutGrains(ctx, "db1", must(wire.Pack(data))))
+	must(0, s.Roster.PutPillar(ctx, "db1", data, s.Secrets))
+	ann := wire.Requester{Credentials: &wire.Credentials{Eauth: "sharedsecret", Username: "ann", Password: "sesame"}}
+	answers := func(kind, guess string) string {
+		p := publication("", call("test.ping"))
+		p.Requester, p.Job.Target = ann, must(invoke.NewTarget(kind, guess))
+		previewed, err := wire.Preview.Call(ctx, s.Config.Socket(), wire.TargetQuery{Requester: ann, Target: p.Job.Target})
+		return fmt.Sprint(previewed, err, failure(wire.Publish.Call(ctx, s.Config.Socket(), p)))
+	}
+	for kind, guesses := range map[string][2]string{
+		"pillar": {"word:p*", "word:z*"}, "grain": {"word:p*", "word:z*"}, "pillar_pcre": {"word:p", "word:z"},
+		"ipcidr": {"10.1.0.0/16", "10.2.0.0/16"}, "compound": {"web1 or I@word:plum", "web1 or I@word:pear"},
+	} {
+		if right, wrong := answers(kind, guesses[0]), answers(kind, guesses[1]); right != wrong {
+			t.Errorf("%s: %s, but for a wrong guess %s", kind, right, wrong)
+		}
+	}
+	for guess, want := range map[string]string{"word:p*": "[]", "word:plum": "['db1']"} {
+		last := must(wire.RunOnMaster.Call(ctx, trusted, wire.MasterCall{Call: call("manage.down", false, guess, "pillar")}))
+		if got := value.Repr(last.Return.Value.Value()); got != want {
+			t.Errorf("a peer's runner gave %s for %s", got, guess)
+		}
+	}
 }
 
 func TestAnOrdinaryLocalUserGetsNothing(t *testing.T) {

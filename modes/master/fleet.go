@@ -5,21 +5,21 @@ import (
 	"sync/atomic"
 
 	"salt/modes/master/events"
+	"salt/modes/master/jobs"
 	"salt/state/value"
-	"salt/transport/link"
 	"salt/transport/wire"
 )
 
 // maxLinks is how many connections one key may have at once: its daemon's and its salt-calls'.
 const maxLinks = 256
 
-// peer is one accepted connection.
+// peer is one accepted connection, of any kind.
 type peer struct {
-	*link.Link
+	jobs.Peer
 	id      wire.MinionID
 	address string
-	session int64        // when it began, in nanoseconds
-	outbox  *link.Outbox // set once a daemon has reported
+	session int64 // when it began, in nanoseconds
+	seated  bool  // it has a seat under max_minions
 	events  throttle
 }
 
@@ -36,11 +36,41 @@ type fleet struct {
 	room    int // for more links
 	links   map[wire.MinionID]map[*peer]bool
 	daemons map[wire.MinionID]*peer
+	seats   map[wire.MinionID]int // by id, the daemons that were admitted and have not gone
 }
 
 // newFleet leaves some of the descriptors to handshakes, files and the command line, which must work when the fleet is too large.
 func newFleet(bus *events.Bus, descriptors int) *fleet {
-	return &fleet{bus: bus, room: descriptors - min(2*lobbySize, descriptors/2), links: map[wire.MinionID]map[*peer]bool{}, daemons: map[wire.MinionID]*peer{}}
+	return &fleet{
+		bus: bus, room: descriptors - min(2*lobbySize, descriptors/2),
+		links: map[wire.MinionID]map[*peer]bool{}, daemons: map[wire.MinionID]*peer{}, seats: map[wire.MinionID]int{},
+	}
+}
+
+// hasSeat reports whether p's id could be seated among at most limit minions. With take, it is, until remove.
+func (f *fleet) hasSeat(p *peer, limit int, take bool) bool {
+	others, present := f.member.Elsewhere(p.id)
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if !present && f.seats[p.id] == 0 && len(f.seats)+others >= limit {
+		return false
+	}
+	if take {
+		f.seats[p.id]++
+		p.seated = true
+	}
+	return true
+}
+
+func (f *fleet) unseatLocked(p *peer) {
+	if !p.seated {
+		return
+	}
+	p.seated = false
+	f.seats[p.id]--
+	if f.seats[p.id] == 0 {
+		delete(f.seats, p.id)
+	}
 }
 
 func (f *fleet) full() bool {
@@ -62,7 +92,7 @@ func (f *fleet) add(p *peer) bool {
 }
 
 // arrive makes p the daemon of its id, in place of any other.
-func (f *fleet) arrive(p *peer, known []wire.JID) {
+func (f *fleet) arrive(p *peer, boot string, holds []wire.JID) {
 	f.ordering.Lock()
 	defer f.ordering.Unlock()
 	f.mu.Lock()
@@ -72,7 +102,7 @@ func (f *fleet) arrive(p *peer, known []wire.JID) {
 	if old != nil {
 		f.replace(old, p.address)
 	}
-	f.member.Arrived(p.id, p.session, p.address, known)
+	f.member.Attend(p.id, p.session, p.address, jobs.Arrival{Guarantees: p.Guarantees(), Boot: boot, Holds: holds})
 }
 
 func (f *fleet) replace(old *peer, newAddress string) {
@@ -91,17 +121,30 @@ func (f *fleet) Yield(id wire.MinionID, session int64, address string) {
 
 // Deliver implements cluster.Local.
 func (f *fleet) Deliver(frame wire.Frame, id wire.MinionID, session int64) {
+	if p := f.Peer(id, session); p != nil {
+		p.Send(jobs.MessageOf(frame))
+	}
+}
+
+// Peer implements cluster.LocalPeers.
+func (f *fleet) Peer(id wire.MinionID, session int64) jobs.Peer {
+	if p := f.daemon(id); p != nil && p.session == session {
+		return p.Peer
+	}
+	return nil
+}
+
+func (f *fleet) daemon(id wire.MinionID) *peer {
 	f.mu.RLock()
 	defer f.mu.RUnlock()
-	if p := f.daemons[id]; p != nil && p.session == session {
-		p.outbox.Post(frame)
-	}
+	return f.daemons[id]
 }
 
 func (f *fleet) remove(p *peer) {
 	f.ordering.Lock()
 	defer f.ordering.Unlock()
 	f.mu.Lock()
+	f.unseatLocked(p)
 	if f.links[p.id][p] {
 		f.room++
 	}
@@ -158,15 +201,4 @@ func (f *fleet) present() map[wire.MinionID]string {
 		addresses[id] = p.address
 	}
 	return addresses
-}
-
-// Post implements jobs.Fleet.
-func (f *fleet) Post(frame wire.Frame, minions ...wire.MinionID) {
-	f.mu.RLock()
-	defer f.mu.RUnlock()
-	for _, id := range minions {
-		if p := f.daemons[id]; p != nil {
-			p.outbox.Post(frame)
-		}
-	}
 }

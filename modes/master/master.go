@@ -21,6 +21,7 @@ import (
 	"salt/modes/master/access"
 	"salt/modes/master/dispatch"
 	"salt/modes/master/events"
+	"salt/modes/master/jobs"
 	"salt/modes/master/keys"
 	"salt/modes/master/reactor"
 	"salt/modes/master/roster"
@@ -44,6 +45,18 @@ type Options struct {
 // Server is a master.
 type Server struct {
 	*dispatch.Dispatcher
+
+	// What the Dispatcher is made from, and so is needed before it exists.
+	Config  *config.Master
+	Host    *function.Host
+	Access  *access.Authoriser
+	Roster  *roster.Roster
+	Jobs    *jobs.Coordinator
+	Store   storage.Store
+	Bus     *events.Bus
+	Secrets *secret.Masker
+
+	stop     context.CancelFunc // ends the Dispatcher's Lifetime
 	log      *slog.Logger
 	idler    *daemon.Idler
 	identity *pki.Identity
@@ -81,7 +94,7 @@ func New(ctx context.Context, settings *config.Master, options Options) (*Server
 }
 
 func newServer(ctx context.Context, settings *config.Master, options Options, waitForStore bool) (_ *Server, err error) {
-	s := &Server{Dispatcher: &dispatch.Dispatcher{Config: settings, Secrets: &secret.Masker{}}, idler: options.Idler}
+	s := &Server{Config: settings, Secrets: &secret.Masker{}, idler: options.Idler}
 	defer func() {
 		if err != nil {
 			s.close()
@@ -135,17 +148,21 @@ func (s *Server) assemble() (err error) {
 		return err
 	}
 	s.ring = &keys.Ring{Config: settings, Own: s.identity.Public(), Store: s.Store, Bus: s.Bus, Log: s.log, Revoked: s.revoke}
-	s.Wheel = function.NewRegistry(s.wheelModules()...)
 	if s.Access, err = access.New(settings.Opts, s.Store, s.Roster.Filter); err != nil {
 		return err
 	}
 	if err := s.buildHost(); err != nil {
 		return err
 	}
+	lifetime, stop := context.WithCancel(context.Background())
+	s.stop, s.closers = stop, append(s.closers, stop)
+	s.Dispatcher = dispatch.New(lifetime, dispatch.Parts{
+		Config: settings, Host: s.Host, Access: s.Access, Roster: s.Roster, Jobs: s.Jobs, Store: s.Store, Bus: s.Bus,
+		Secrets: s.Secrets, Present: s.member.Present, Runners: s.runners.Load, Wheel: s.wheelModules,
+	})
 	if s.reactor, err = reactor.New(s.Dispatcher); err != nil {
 		return err
 	}
-	s.Runners = s.runners.Load
 	s.loadModules(context.Background())
 	s.welcome = wire.Welcome{Standing: wire.Accepted, Master: s.Store.Name(), SecretKeys: settings.SecretKeys}
 	if s.welcome.Settings, err = sharedSettings(settings.Opts); err != nil {
@@ -193,7 +210,9 @@ func (s *Server) listen() (err error) {
 // Run serves until ctx ends. It returns once everything that it started has ended and the store is closed.
 func (s *Server) Run(ctx context.Context) error {
 	defer s.close()
-	s.Lifetime = ctx
+	// All work derives from Lifetime, so whatever is cancelled can tell whether the master is stopping.
+	defer context.AfterFunc(ctx, s.stop)()
+	ctx = s.Lifetime
 	if err := s.member.Join(ctx); err != nil {
 		return err
 	}

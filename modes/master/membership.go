@@ -26,11 +26,14 @@ import (
 
 // membership is how a master stands among others: alone, or as a *cluster.Member.
 type membership interface {
-	jobs.Fleet
-	Arrived(minion wire.MinionID, session int64, address string, known []wire.JID)
+	jobs.Peers
+	Attend(minion wire.MinionID, session int64, address string, arrival jobs.Arrival)
+	Leaving(minion wire.MinionID, leave wire.Leave)
 	Left(minion wire.MinionID)
 	Revoke(minion wire.MinionID)
 	Present() map[wire.MinionID]string
+	// Elsewhere counts the minions of other masters, and reports whether any master has this one.
+	Elsewhere(minion wire.MinionID) (others int, present bool)
 	// Leads reports whether this master should do what must happen only once.
 	Leads() bool
 	Status(ctx context.Context) (map[string]cluster.MasterStatus, error)
@@ -46,14 +49,33 @@ type alone struct {
 	joined time.Time
 }
 
-func (a alone) Arrived(minion wire.MinionID, _ int64, _ string, known []wire.JID) {
-	a.server.Jobs.Arrived(minion, known)
+func (a alone) Send(message *jobs.Message, minions ...wire.MinionID) {
+	for _, id := range minions {
+		if p := a.daemon(id); p != nil {
+			p.Send(message)
+		}
+	}
 }
-func (a alone) Left(minion wire.MinionID)         { a.server.Jobs.Left(minion) }
-func (a alone) Present() map[wire.MinionID]string { return a.present() }
-func (alone) Revoke(wire.MinionID)                {}
-func (alone) Leads() bool                         { return true }
-func (alone) Run(context.Context)                 {}
+
+func (a alone) Probe(jid wire.JID, patience time.Duration, minions ...wire.MinionID) {
+	for _, id := range minions {
+		if p := a.daemon(id); p != nil && p.Lost(jid, patience) {
+			a.server.Jobs.Lost(jid, id)
+		}
+	}
+}
+
+func (a alone) Attend(minion wire.MinionID, _ int64, _ string, arrival jobs.Arrival) {
+	a.server.Jobs.Attend(minion, arrival)
+}
+
+func (a alone) Leaving(minion wire.MinionID, leave wire.Leave) { a.server.Jobs.Leaving(minion, leave) }
+func (alone) Elsewhere(wire.MinionID) (int, bool)              { return 0, false }
+func (a alone) Left(minion wire.MinionID)                      { a.server.Jobs.Left(minion) }
+func (a alone) Present() map[wire.MinionID]string              { return a.present() }
+func (alone) Revoke(wire.MinionID)                             {}
+func (alone) Leads() bool                                      { return true }
+func (alone) Run(context.Context)                              {}
 
 func (a alone) Join(ctx context.Context) error {
 	open, err := a.server.Store.Open(ctx)
@@ -98,9 +120,9 @@ func (s *Server) coordinate() (err error) {
 		s.Bus.Listening = func() { member.TellListening(s.Lifetime) }
 		member.Node, err = s.node()
 	}
-	options.Fleet = s.member
+	options.Peers = s.member
 	s.Jobs = jobs.New(options)
-	member.Jobs, s.fleet.member, s.Present = s.Jobs, s.member, s.member.Present
+	member.Jobs, s.fleet.member = s.Jobs, s.member
 	return err
 }
 

@@ -45,6 +45,11 @@ func (s *Server) minionHandlers() wire.Handlers[*peer] {
 		return wire.None{}, nil
 	})
 	wire.Handle(table, wire.FireEvent, s.fireFor)
+	wire.Handle(table, wire.AnnounceLeave, func(_ context.Context, p *peer, leave wire.Leave) (wire.None, error) {
+		leave.Jobs = leave.Jobs[:min(len(leave.Jobs), 100)] // every master is told
+		s.member.Leaving(p.id, leave)
+		return wire.None{}, nil
+	})
 	wire.Handle(table, wire.RecordJob, func(ctx context.Context, p *peer, ret wire.Return) (wire.None, error) {
 		return wire.None{}, s.Jobs.Record(ctx, p.id, ret)
 	})

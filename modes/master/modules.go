@@ -1,6 +1,7 @@
 package master
 
 import (
+	"salt/modes/master/dispatch"
 	"salt/modes/master/orchestrate"
 	"salt/modes/master/runners"
 	"salt/state/function"
@@ -10,8 +11,8 @@ func (s *Server) runnerModules() []function.Module {
 	return append(runners.Modules(s.Dispatcher), orchestrate.Runners(), s.reactor.Runners(), s.pillars.runners(), s.clusterRunners())
 }
 
-func (s *Server) wheelModules() []function.Module {
-	return append(runners.Wheel(s.Dispatcher), s.ring.Wheel())
+func (s *Server) wheelModules(d *dispatch.Dispatcher) []function.Module {
+	return append(runners.Wheel(d), s.ring.Wheel())
 }
 
 // Declared is the modules that only a master has.
@@ -20,5 +21,5 @@ type Declared struct{ Runners, Wheel, Orchestration []function.Module }
 // Declarations returns them for their names and documentation alone.
 func Declarations() Declared {
 	var s Server
-	return Declared{append(s.runnerModules(), newSyncer().Module()), s.wheelModules(), orchestrate.Modules(nil)}
+	return Declared{append(s.runnerModules(), newSyncer().Module()), s.wheelModules(nil), orchestrate.Modules(nil)}
 }

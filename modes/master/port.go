@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"net/url"
 	"sync"
 	"time"
 
@@ -23,10 +24,11 @@ func (s *Server) serveMinions(ctx context.Context) {
 	link.AcceptAll(ctx, s.port, func(conn net.Conn) {
 		leave := door.lobby.enter(conn)
 		connections.Go(func() {
-			p, role := door.handshake(ctx, conn)
-			if leave(); p != nil {
+			l, ok := door.handshake(ctx, conn)
+			leave()
+			if ok {
 				// A fresh goroutine, because the handshake has grown this one's stack.
-				connections.Go(func() { door.serve(ctx, p, role) })
+				connections.Go(func() { door.serve(ctx, l) })
 			}
 		})
 	}, func(err error) { s.complain("cannot accept a minion", err) })
@@ -52,54 +54,72 @@ type minionDoor struct {
 	warnFull sync.Once
 }
 
-// admit answers a minion's hello.
-func (d *minionDoor) admit(ctx context.Context, hello wire.Hello, key pki.PublicKey, address string) wire.Welcome {
+// admit decides whether the minion that p claims to be may join. Once it has, fleet.remove must follow.
+func (d *minionDoor) admit(ctx context.Context, p *peer, role wire.Role, key pki.PublicKey) wire.Welcome {
 	if d.fleet.full() {
 		d.warnFull.Do(func() { d.log.Error("turning minions away: " + tooFewDescriptors) })
 		return wire.Welcome{Reason: tooFewDescriptors}
 	}
-	if d.Config.MaxMinions > 0 && hello.Role == wire.RoleDaemon {
-		if present := d.Present(); len(present) >= d.Config.MaxMinions && present[hello.ID] == "" {
-			return wire.Welcome{Reason: "it has max_minions connected already"}
-		}
+	noSeat := wire.Welcome{Reason: "it has max_minions connected already"}
+	needsSeat := d.Config.MaxMinions > 0 && role == wire.RoleDaemon
+	if needsSeat && !d.fleet.hasSeat(p, d.Config.MaxMinions, false) {
+		return noSeat
 	}
-	standing, err := d.ring.Admit(ctx, hello.ID, key, address)
-	if err != nil {
-		d.log.Error("cannot check a minion's key", "id", hello.ID, "error", err)
+	standing, err := d.ring.Admit(ctx, p.id, key, p.address)
+	switch {
+	case wire.CodeOf(err) == wire.CodeInvalid:
+		return wire.Welcome{Reason: err.Error()}
+	case err != nil:
+		d.log.Error("cannot check a minion's key", "id", p.id, "error", err)
 		return wire.Welcome{Reason: "it cannot check keys at present; see its log"}
+	case standing != wire.Accepted:
+		return wire.Welcome{Standing: standing}
+	// Only now is the seat taken, so that strangers cannot keep minions out.
+	case needsSeat && !d.fleet.hasSeat(p, d.Config.MaxMinions, true):
+		return noSeat
 	}
-	if standing == wire.Accepted {
-		return d.welcome
-	}
-	return wire.Welcome{Standing: standing}
+	return d.welcome
 }
 
-func (d *minionDoor) handshake(ctx context.Context, conn net.Conn) (*peer, wire.Role) {
-	address, cutOff := conn.RemoteAddr().String(), d.fleet.cutOff.Load()
+// linked is a peer that came through the port.
+type linked struct {
+	*peer
+	link *linkPeer
+	role wire.Role
+}
+
+func (d *minionDoor) handshake(ctx context.Context, conn net.Conn) (_ linked, ok bool) {
+	p, cutOff := &peer{address: conn.RemoteAddr().String()}, d.fleet.cutOff.Load()
 	l, hello, err := d.endpoint.Accept(ctx, conn, func(hello wire.Hello, key pki.PublicKey) wire.Welcome {
-		return d.admit(ctx, hello, key, address)
+		p.id = hello.ID
+		return d.admit(ctx, p, hello.Role, key)
 	})
 	if err != nil {
-		d.log.Debug("turned a connection away", "address", address, "error", err)
-		return nil, ""
+		d.log.Debug("turned a connection away", "address", p.address, "error", err)
+		if p.seated {
+			d.fleet.remove(p)
+		}
+		return linked{}, false
 	}
-	p := &peer{Link: l, id: hello.ID, address: address, session: time.Now().UnixNano()}
+	carrier := &linkPeer{Link: l}
+	p.Peer, p.session = carrier, time.Now().UnixNano()
 	// A deletion finds this connection from now on, but one since the key was checked has missed it.
-	if !d.fleet.add(p) || d.fleet.cutOff.Load() != cutOff && !d.stillAccepted(ctx, p) {
+	if !d.fleet.add(p) || d.fleet.cutOff.Load() != cutOff && !d.stillAccepted(ctx, p.id, l.Peer) {
 		p.Close()
 		d.fleet.remove(p)
-		return nil, ""
+		return linked{}, false
 	}
-	return p, hello.Role
+	return linked{p, carrier, hello.Role}, true
 }
 
-func (d *minionDoor) stillAccepted(ctx context.Context, p *peer) bool {
-	record, err := d.ring.Lookup(ctx, p.id)
-	return err == nil && record.Standing == wire.Accepted && record.Key == p.Peer
+func (d *minionDoor) stillAccepted(ctx context.Context, id wire.MinionID, key pki.PublicKey) bool {
+	record, err := d.ring.Lookup(ctx, id)
+	return err == nil && record.Standing == wire.Accepted && record.Key == key
 }
 
 // serve answers a connection's streams until it closes. A daemon's first is its control stream.
-func (d *minionDoor) serve(ctx context.Context, p *peer, role wire.Role) {
+func (d *minionDoor) serve(ctx context.Context, l linked) {
+	p := l.peer
 	ctx, cancel := context.WithCancel(ctx)
 	context.AfterFunc(ctx, p.Close)
 	var streams sync.WaitGroup
@@ -107,14 +127,14 @@ func (d *minionDoor) serve(ctx context.Context, p *peer, role wire.Role) {
 	defer streams.Wait()
 	defer cancel()
 	slots := make(chan struct{}, link.MaxStreams)
-	for control := role == wire.RoleDaemon; ; control = false {
-		stream, err := p.Next()
+	for control := l.role == wire.RoleDaemon; ; control = false {
+		stream, err := l.link.Next()
 		if err != nil {
 			return
 		}
 		if control {
 			streams.Go(func() {
-				err := d.control(ctx, p, stream)
+				err := d.control(ctx, l, stream)
 				d.log.Debug("a minion's connection ended", "id", p.id, "error", err)
 				p.Close()
 				d.fleet.remove(p)
@@ -123,7 +143,7 @@ func (d *minionDoor) serve(ctx context.Context, p *peer, role wire.Role) {
 		}
 		select {
 		case slots <- struct{}{}:
-		case <-p.Done():
+		case <-l.link.Done():
 			return
 		}
 		d.requests.pass()
@@ -135,12 +155,13 @@ func (d *minionDoor) serve(ctx context.Context, p *peer, role wire.Role) {
 }
 
 // control takes a daemon's report, and then its returns.
-func (d *minionDoor) control(ctx context.Context, p *peer, stream net.Conn) error {
-	err := d.takeReport(ctx, p, stream)
+func (d *minionDoor) control(ctx context.Context, l linked, stream net.Conn) error {
+	l.link.outbox = l.link.Outbox(stream)
+	err := d.takeReport(ctx, l.peer, stream)
 	for err == nil {
 		var header wire.Header
 		if header, err = wire.ReadHeader(stream, wire.MaxReturn+wire.MaxRequest); err == nil {
-			err = d.takeMessage(ctx, p, header, stream)
+			err = d.takeMessage(ctx, l.peer, header, stream)
 		}
 	}
 	return err
@@ -153,8 +174,8 @@ func (d *minionDoor) takeReport(ctx context.Context, p *peer, stream net.Conn) e
 	}
 	link.Trim(stream)
 	d.storeGrains(ctx, p, report.Grains)
-	p.outbox = p.Outbox(stream)
-	d.fleet.arrive(p, report.Jobs)
+	// It is stored as text, so it must be short and plain.
+	d.fleet.arrive(p, url.QueryEscape(report.Boot[:min(len(report.Boot), 64)]), report.Jobs)
 	d.idler.Worked()
 	if tag := "salt/minion/" + string(p.id) + "/start"; report.Started {
 		data := minionEvent(p.id, tag, "Minion "+string(p.id)+" started at "+time.Now().Format(time.ANSIC))

@@ -27,29 +27,36 @@ func isOperator(word string) bool {
 	return word == "and" || word == "or" || word == "not" || word == "(" || word == ")"
 }
 
-func compound(given []string, nodegroups *value.Dict, exactPillar bool) (test, error) {
-	p := parser{exactPillar: exactPillar}
-	if err := p.expand(given, nodegroups, nil); err != nil {
-		return nil, err
+func (t *Target) compound(given []string, o Options, exactPillar bool) error {
+	p := parser{Options: o, exactPillar: exactPillar}
+	if err := p.expand(given, nil); err != nil {
+		return err
 	}
-	t, err := p.disjunction()
+	test, err := p.disjunction()
 	if err == nil && len(p.words) > 0 {
 		err = fmt.Errorf("'and' or 'or' is missing before '%s'", p.words[0])
 	}
 	if err != nil {
-		return nil, fmt.Errorf("invalid compound target '%.200s': %w", strings.Join(given, " "), err)
+		return fmt.Errorf("invalid compound target '%.200s': %w", strings.Join(given, " "), err)
 	}
-	return t, nil
+	t.test, t.readsData = test, p.readsData
+	return nil
 }
 
 type parser struct {
-	words       []string
-	depth       int
-	exactPillar bool
+	Options
+	words                  []string
+	depth, negations       int
+	exactPillar, readsData bool
+}
+
+func (p *parser) unknownGroup(name string) error {
+	suggestion := source.Suggestion(name, value.Texts(p.Nodegroups.Keys()))
+	return fmt.Errorf("Node group %s is not in the nodegroups setting.%s", name, suggestion)
 }
 
 // expand appends words, with each nodegroup replaced by its definition in brackets.
-func (p *parser) expand(given []string, nodegroups *value.Dict, within []string) error {
+func (p *parser) expand(given []string, within []string) error {
 	for _, word := range given {
 		if len(p.words) > maxWords {
 			return fmt.Errorf("a compound target may have at most %d words", maxWords)
@@ -59,15 +66,19 @@ func (p *parser) expand(given []string, nodegroups *value.Dict, within []string)
 			p.words = append(p.words, word)
 			continue
 		}
-		definition, known := value.Child(nodegroups, name)
+		definition, known := value.Child(p.Nodegroups, name)
+		if !known && (p.UnknownGroup == nil || name == "") {
+			return p.unknownGroup(name)
+		}
 		if !known {
-			return fmt.Errorf("Node group %s is not in the nodegroups setting.%s", name, source.Suggestion(name, value.Texts(nodegroups.Keys())))
+			p.words = append(p.words, word) // for operand, which knows whether it is negated
+			continue
 		}
 		if slices.Contains(within, name) {
 			return fmt.Errorf("Node group %s contains itself", name)
 		}
 		p.words = append(p.words, "(")
-		if err := p.expand(nodegroupWords(definition), nodegroups, append(within, name)); err != nil {
+		if err := p.expand(nodegroupWords(definition), append(within, name)); err != nil {
 			return err
 		}
 		p.words = append(p.words, ")")
@@ -139,7 +150,9 @@ func (p *parser) operand() (test, error) {
 	case len(p.words) == 0:
 		return nil, errors.New("a target is missing at its end")
 	case p.take("not"):
+		p.negations++
 		t, err := p.operand()
+		p.negations--
 		return func(m Minion) (bool, error) {
 			matched, err := t(m)
 			return !matched, err
@@ -153,8 +166,17 @@ func (p *parser) operand() (test, error) {
 	case isOperator(p.words[0]):
 		return nil, fmt.Errorf("a target is missing before '%s'", p.words[0])
 	}
-	kind, delimiter, pattern := splitWord(p.words[0])
+	word := p.words[0]
 	p.words = p.words[1:]
+	if name, isGroup := strings.CutPrefix(word, "N@"); isGroup {
+		if p.negations > 0 {
+			return nil, p.unknownGroup(name)
+		}
+		p.UnknownGroup(p.unknownGroup(name))
+		return oneOf(nil), nil
+	}
+	kind, delimiter, pattern := splitWord(word)
+	p.readsData = p.readsData || readsData(kind)
 	if p.exactPillar && strings.HasPrefix(kind, "pillar") {
 		kind = "pillar_exact"
 	}

@@ -20,6 +20,9 @@ import (
 type Options struct {
 	Delimiter  string // between the keys of a grain or pillar; ":" if empty
 	Nodegroups *value.Dict
+	// UnknownGroup, if set, is told of a nodegroup that is not defined, which then matches nothing.
+	// Under "not" it is an error all the same.
+	UnknownGroup func(error)
 }
 
 // Minion is what a target is matched against. Its functions are called only
@@ -31,11 +34,12 @@ type Minion struct {
 
 // Target is a compiled target.
 type Target struct {
-	test   test
-	listed []string
+	test      test
+	listed    []string
+	readsData bool
 }
 
-// test fails only if a regular expression was given up, and then the target as a whole does not match.
+// test fails only if a regular expression was given up.
 type test func(Minion) (bool, error)
 
 // Kinds lists the kinds of target.
@@ -55,13 +59,14 @@ func Compile(kind string, target value.Value, o Options) (*Target, error) {
 		t.listed = listedIDs(target)
 		t.test = oneOf(t.listed)
 	case kind == "compound" || kind == "compound_pillar_exact":
-		t.test, err = compound(words(target), o.Nodegroups, kind != "compound")
+		err = t.compound(words(target), o, kind != "compound")
 	case isList:
 		err = fmt.Errorf("a %s target must be text, not a list", kind)
 	case kind == "nodegroup":
-		t.test, err = compound([]string{"N@" + value.Str(target)}, o.Nodegroups, false)
+		err = t.compound([]string{"N@" + value.Str(target)}, o, false)
 	default:
 		t.test, err = simple(kind, value.Str(target), o.Delimiter)
+		t.readsData = readsData(kind)
 	}
 	if err != nil {
 		return nil, err
@@ -69,7 +74,20 @@ func Compile(kind string, target value.Value, o Options) (*Target, error) {
 	return t, nil
 }
 
-// Matches reports whether the target names the minion.
+func readsData(kind string) bool {
+	return kind != "" && kind != "glob" && kind != "pcre" && kind != "list"
+}
+
+// ReadsData reports whether the answer can depend on more than a minion's id.
+func (t *Target) ReadsData() bool { return t.readsData }
+
+// Test reports whether the target names the minion. It fails if a regular expression had to be given up.
+func (t *Target) Test(m Minion) (bool, error) {
+	matched, err := t.test(m)
+	return matched && err == nil, err
+}
+
+// Matches is Test for a caller that cannot report a failure, which then counts as no match.
 func (t *Target) Matches(m Minion) bool {
 	matched, err := t.test(m)
 	return matched && err == nil

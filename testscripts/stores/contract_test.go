@@ -102,6 +102,12 @@ func jobLife(t *testing.T, s storage.Store) {
 	same(t, must(s.Open(ctx)), []wire.JID{job.JID})
 	same(t, must(s.Load(ctx, job.JID)).Targets, []rollout.Target{{Minion: "B"}, {Minion: "a", Status: wire.StatusSent}})
 	same(t, must(s.Insert(ctx, newJob(1, false))), false)
+	rival := newJob(1, false)
+	rival.Create.Key = "another request"
+	taken, _ := errors.AsType[*storage.TakenError](s.Commit(ctx, []storage.Change{newJob(2, true), rival}))
+	same(t, taken, &storage.TakenError{JID: job.JID})
+	check(t, s.Commit(ctx, []storage.Change{{JID: job.JID, Create: rival.Create, Delete: true}}))
+	same(t, must(s.Open(ctx)), []wire.JID{job.JID})
 
 	check(t, s.PutLarge(ctx, job.JID, answer("B", large)))
 	end := []storage.Change{{

@@ -11,6 +11,8 @@ type Capability string
 const (
 	// CanSurvey is a master that answers SurveyTree and ReadTree.
 	CanSurvey Capability = "tree"
+	// CanAwait is a master that answers AnnounceLeave.
+	CanAwait Capability = "leave"
 )
 
 // Capabilities is what one end announced.
@@ -20,4 +22,4 @@ type Capabilities []Capability
 func (c Capabilities) Has(capability Capability) bool { return slices.Contains(c, capability) }
 
 // OwnCapabilities are those of this release.
-func OwnCapabilities() Capabilities { return Capabilities{CanSurvey} }
+func OwnCapabilities() Capabilities { return Capabilities{CanAwait, CanSurvey} }

@@ -102,7 +102,8 @@ type Batch struct {
 	From int `msgpack:"from,omitempty"`
 }
 
-// Publication asks for a job. The master sets its JID and User.
+// Publication asks for a job. The master sets its User, and its JID unless a recent one is proposed.
+// A publication that proposes an id can be repeated: it starts one job, however often it is sent.
 type Publication struct {
 	Requester
 	Job         Job           `msgpack:"job"`
@@ -116,16 +117,19 @@ type Publication struct {
 // WatchQuery asks to follow a job from its present state to its end.
 type WatchQuery struct {
 	Requester
-	JID      JID  `msgpack:"jid"`
-	Progress bool `msgpack:"progress,omitempty"`
+	JID JID `msgpack:"jid"`
+	// Key, if set, is an Update's, and JID is then the id that was proposed with it.
+	Key      string `msgpack:"key,omitempty"`
+	Progress bool   `msgpack:"progress,omitempty"`
 	// Driver makes a synchronous batch halt if this watcher goes away.
 	Driver bool `msgpack:"driver,omitempty"`
 }
 
-// Update is news of a job. The first may hold only the JID, reserved before
+// Update is news of a job. The first may hold only a proposed JID and a Key, sent before
 // anything is stored, so that a caller who is cut off can find out what happened.
 type Update struct {
-	JID JID `msgpack:"jid,omitempty"`
+	JID JID    `msgpack:"jid,omitempty"`
+	Key string `msgpack:"key,omitempty"`
 	// Targets is set once the job is stored.
 	Targets []MinionID `msgpack:"targets,omitempty"`
 	Missing []MinionID `msgpack:"missing,omitempty"` // named in a list, but not accepted
@@ -135,6 +139,8 @@ type Update struct {
 	Results  []Result   `msgpack:"results,omitempty"`
 	Sent     []MinionID `msgpack:"sent,omitempty"`
 	Progress []Progress `msgpack:"progress,omitempty"`
+	// Trouble says why the master cannot store the job's returns at present.
+	Trouble string `msgpack:"trouble,omitempty"`
 	// Halted is why a batch stopped early, in the last update.
 	Halted string `msgpack:"halted,omitempty"`
 }

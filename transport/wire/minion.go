@@ -58,6 +58,8 @@ type Report struct {
 	// Started is set the first time that this process meets this master.
 	Started     bool     `msgpack:"started,omitempty"`
 	StartGrains []string `msgpack:"start_grains,omitempty"`
+	// Boot changes each time the machine starts.
+	Boot string `msgpack:"boot,omitempty"`
 }
 
 // Call is a function and its arguments, in Salt's form: a list that may end in a dict marked "__kwarg__".
@@ -162,6 +164,8 @@ type MineEntry struct {
 	Name  string  `msgpack:"name"`
 	Value Packed  `msgpack:"value"`
 	Allow *Target `msgpack:"allow,omitempty"`
+	// Secrets are the texts in Value that a reader must mask.
+	Secrets []string `msgpack:"secrets,omitempty"`
 }
 
 // MineChange changes the connection's minion's part of the mine.
@@ -173,10 +177,14 @@ type MineChange struct {
 
 // Apply returns entries as the change leaves them.
 func (c MineChange) Apply(entries []MineEntry) []MineEntry {
-	kept := slices.DeleteFunc(entries, func(old MineEntry) bool {
-		replaced := slices.ContainsFunc(c.Set, func(set MineEntry) bool { return set.Name == old.Name })
-		return c.Clear || replaced || slices.Contains(c.Delete, old.Name)
-	})
+	dropped := make(map[string]bool, len(c.Delete)+len(c.Set))
+	for _, name := range c.Delete {
+		dropped[name] = true
+	}
+	for _, set := range c.Set {
+		dropped[set.Name] = true
+	}
+	kept := slices.DeleteFunc(entries, func(old MineEntry) bool { return c.Clear || dropped[old.Name] })
 	return append(kept, c.Set...)
 }
 
@@ -191,6 +199,8 @@ type MineResult struct {
 	Minion MinionID `msgpack:"minion"`
 	Name   string   `msgpack:"name"`
 	Value  Packed   `msgpack:"value"`
+	// Secrets are the texts in Value that the reader must mask.
+	Secrets []string `msgpack:"secrets,omitempty"`
 }
 
 // What an accepted minion may ask of its master, besides Publish and RunOnMaster as its peer rules allow.

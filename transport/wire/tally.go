@@ -5,6 +5,7 @@ import "slices"
 // Tally follows a job's updates. The master may repeat itself, above all after a reconnection; a Tally does not.
 type Tally struct {
 	JID     JID
+	Key     string
 	Targets []MinionID
 	Batch   bool
 	Halted  string
@@ -12,6 +13,7 @@ type Tally struct {
 	Results []Result
 
 	statuses map[MinionID]Status
+	trouble  string
 }
 
 // Take returns what is new in an update. Minions that a list named in vain become results.
@@ -21,6 +23,12 @@ func (t *Tally) Take(update Update) (news Update) {
 	}
 	if update.JID != "" {
 		t.JID = update.JID
+	}
+	if update.Key != "" {
+		t.Key = update.Key
+	}
+	if update.Trouble != "" && update.Trouble != t.trouble {
+		t.trouble, news.Trouble = update.Trouble, update.Trouble
 	}
 	results := update.Results
 	if update.Targets != nil && t.Targets == nil {

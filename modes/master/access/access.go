@@ -166,6 +166,41 @@ func (p Principal) MayTarget(what string) error {
 	return p.refuse(what)
 }
 
+// Addressable returns those of minions, which are sorted, on which some rule allows something.
+func (p Principal) Addressable(ctx context.Context, minions []wire.MinionID) ([]wire.MinionID, error) {
+	if p.admin {
+		return minions, nil
+	}
+	var addressable []wire.MinionID
+	for _, rule := range p.rules {
+		if pattern, ok := rule.(string); ok && !strings.HasPrefix(pattern, "@") {
+			return minions, nil
+		}
+		scoped, _ := rule.(*value.Dict)
+		for scope := range scoped.All() {
+			if strings.HasPrefix(value.Str(scope), "@") {
+				continue
+			}
+			covered, err := p.authoriser.filter(ctx, scopeTarget(scope), minions)
+			if err != nil {
+				return nil, err
+			}
+			addressable = append(addressable, covered...)
+		}
+	}
+	slices.Sort(addressable)
+	return slices.Compact(addressable), nil
+}
+
+func scopeTarget(scope value.Value) wire.Target {
+	return wire.Target{Kind: "compound", Expression: wire.PackText(value.Str(scope))}
+}
+
+// MayReadPillars reports whether the principal could simply ask for any minion's pillar.
+func (p Principal) MayReadPillars() bool {
+	return p.MayRun(false, wire.Call{Function: "cache.pillar"}) == nil
+}
+
 // MayPublish allows a job only if each of its calls is allowed on each of the minions.
 func (p Principal) MayPublish(ctx context.Context, job wire.Job, minions []wire.MinionID) error {
 	for _, call := range job.Calls {
@@ -204,7 +239,7 @@ func (p Principal) uncovered(ctx context.Context, call wire.Call, minions []wire
 			if strings.HasPrefix(value.Str(scope), "@") || !anyAllows(functions, call.Function, call) {
 				continue
 			}
-			covered, err := p.authoriser.filter(ctx, wire.Target{Kind: "compound", Expression: wire.PackText(value.Str(scope))}, minions)
+			covered, err := p.authoriser.filter(ctx, scopeTarget(scope), minions)
 			if err != nil {
 				return nil, false, err
 			}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"salt/modes/master/rollout"
 	"salt/modes/master/storage"
@@ -68,10 +69,13 @@ func (s *Store) Commit(ctx context.Context, changes []storage.Change) error {
 			return err
 		}
 		if change.Delete {
-			batch.Queue(`WITH doomed AS (DELETE FROM salt_jobs WHERE jid = $1 AND (driver = $2 OR driver IS NULL) RETURNING jid)`+deleteJobs, change.JID, token)
+			batch.Queue(`WITH doomed AS (DELETE FROM salt_jobs WHERE jid = $1 AND (driver = $2 OR driver IS NULL)
+				AND ($3 OR record = $4) RETURNING jid)`+deleteJobs, change.JID, token, change.Create == nil, r.record)
+			continue
 		}
 		if change.Create != nil {
-			batch.Queue(`INSERT INTO salt_jobs VALUES ($1, $2, $3, true, $4)`, change.JID, r.record, r.state, token)
+			batch.Queue(`INSERT INTO salt_jobs VALUES ($1, $2, $3, true, $4)`, change.JID, r.record, r.state, token).
+				Query(func(rows pgx.Rows) error { return asTaken(rows, change.JID) })
 		}
 		if r.targeted != nil {
 			batch.Queue(`INSERT INTO salt_targets`+upsertRows, change.JID, token, r.targeted, r.statuses)
@@ -91,6 +95,15 @@ func (s *Store) Commit(ctx context.Context, changes []storage.Change) error {
 		return err
 	})
 	return send(ctx, s.urgent, batch)
+}
+
+func asTaken(rows pgx.Rows, jid wire.JID) error {
+	const uniqueViolation = "23505"
+	rows.Close()
+	if failure, ok := errors.AsType[*pgconn.PgError](rows.Err()); ok && failure.Code == uniqueViolation {
+		return &storage.TakenError{JID: jid}
+	}
+	return rows.Err()
 }
 
 // Insert implements storage.Jobs. A job that is open gets no driver, so the next master to look takes it up.

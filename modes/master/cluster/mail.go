@@ -15,13 +15,16 @@ import (
 // everyone addresses all other masters.
 const everyone = 0
 
-// letter is one thing that a master tells another. Exactly one part is set.
+// letter is one thing that a master tells another. Exactly one part is set, and a master passes over one that it does not know.
 type letter struct {
 	Frame   []byte        `msgpack:"frame,omitempty"`
 	For     []connection  `msgpack:"for,omitempty"` // whom Frame is for
 	Order   *jobs.Order   `msgpack:"order,omitempty"`
 	Event   *wire.Event   `msgpack:"event,omitempty"`
 	Moved   *connection   `msgpack:"moved,omitempty"`
+	Holds   []wire.JID    `msgpack:"holds,omitempty"` // the jobs that Moved runs
+	Probe   *probe        `msgpack:"probe,omitempty"`
+	Leaving *leaving      `msgpack:"leaving,omitempty"`
 	Revoked wire.MinionID `msgpack:"revoked,omitempty"`
 }
 
@@ -62,6 +65,9 @@ func nudge(wake chan struct{}) {
 
 func (l letter) size() int {
 	size := 100 + len(l.Frame) + 50*len(l.For)
+	if l.Probe != nil {
+		size += 50 * len(l.Probe.For)
+	}
 	if l.Event != nil {
 		size += len(l.Event.Data)
 	}
@@ -205,13 +211,17 @@ func (m *Member) open(from int64, l letter) {
 	case l.Event != nil:
 		m.Bus.Relay(*l.Event)
 	case l.Moved != nil:
-		if m.presence.move(m, from, *l.Moved, nil); l.Moved.Address != "" {
+		m.presence.move(m, from, *l.Moved, l.Holds)
+		if l.Moved.Address != "" {
 			m.Local.Yield(l.Moved.Minion, l.Moved.Session, l.Moved.Address)
 		}
 	case l.Revoked != "":
 		m.Local.Disconnect(l.Revoked)
-	}
-	for _, c := range l.For {
-		m.Local.Deliver(l.Frame, c.Minion, c.Session)
+	case l.Probe != nil:
+		m.takeProbe(from, *l.Probe)
+	case l.Leaving != nil:
+		m.Jobs.Leaving(l.Leaving.Minion, l.Leaving.Leave)
+	case l.Frame != nil:
+		m.deliver(jobs.MessageOf(l.Frame), l.For)
 	}
 }

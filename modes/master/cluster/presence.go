@@ -8,6 +8,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"salt/modes/master/jobs"
 	"salt/transport/wire"
 )
 
@@ -19,6 +20,9 @@ type connection struct {
 	Minion  wire.MinionID `msgpack:"minion"`
 	Session int64         `msgpack:"session"`
 	Address string        `msgpack:"address,omitempty"`
+	// Unspooled is not Spools, so that a master that tells neither is understood.
+	Unspooled bool   `msgpack:"unspooled,omitempty"`
+	Boot      string `msgpack:"boot,omitempty"`
 }
 
 // presence is who is connected where. Letters keep it current, and the table repairs it.
@@ -29,11 +33,24 @@ type presence struct {
 
 	mu    sync.RWMutex
 	where map[wire.MinionID]map[int64]connection
+	local int // how many of them are connected here
 }
 
-// Arrived tells the cluster of a session here, and this master's coordinator which jobs the minion holds.
+// Arrived is Attend for a minion that spools.
 func (m *Member) Arrived(minion wire.MinionID, session int64, address string, known []wire.JID) {
-	m.presence.move(m, here, connection{minion, session, address}, known)
+	m.Attend(minion, session, address, jobs.Arrival{Guarantees: jobs.Guarantees{Spools: true}, Holds: known})
+}
+
+// Attend tells the cluster of a session here.
+func (m *Member) Attend(minion wire.MinionID, session int64, address string, arrival jobs.Arrival) {
+	c := connection{Minion: minion, Session: session, Address: address, Unspooled: !arrival.Spools, Boot: arrival.Boot}
+	m.presence.move(m, here, c, arrival.Holds)
+}
+
+// Leaving tells every master of a minion that means to come back.
+func (m *Member) Leaving(minion wire.MinionID, leave wire.Leave) {
+	m.outbox.add(everyone, letter{Leaving: &leaving{minion, leave}})
+	m.Jobs.Leaving(minion, leave)
 }
 
 // Left tells the cluster that a minion's session here has ended.
@@ -45,7 +62,11 @@ func (p *presence) move(m *Member, master int64, c connection, known []wire.JID)
 	p.ordering.Lock()
 	defer p.ordering.Unlock()
 	if master == here {
-		m.outbox.add(everyone, letter{Moved: &c})
+		moved := letter{Moved: &c}
+		if c.Unspooled { // any other is simply sent its jobs again
+			moved.Holds = known
+		}
+		m.outbox.add(everyone, moved)
 	}
 	p.mu.Lock()
 	if p.where == nil {
@@ -54,9 +75,17 @@ func (p *presence) move(m *Member, master int64, c connection, known []wire.JID)
 	if p.where[c.Minion] == nil {
 		p.where[c.Minion] = map[int64]connection{}
 	}
-	if p.where[c.Minion][master] = c; c.Address == "" {
+	_, wasThere := p.where[c.Minion][master]
+	p.where[c.Minion][master] = c
+	if c.Address == "" {
 		delete(p.where[c.Minion], master)
 	}
+	if master == here && wasThere && c.Address == "" {
+		p.local--
+	} else if master == here && !wasThere && c.Address != "" {
+		p.local++
+	}
+	_, current := latest(p.where[c.Minion])
 	gone := len(p.where[c.Minion]) == 0
 	if gone {
 		delete(p.where, c.Minion)
@@ -66,7 +95,8 @@ func (p *presence) move(m *Member, master int64, c connection, known []wire.JID)
 	if gone {
 		m.Jobs.Left(c.Minion)
 	} else {
-		m.Jobs.Arrived(c.Minion, known)
+		promised := jobs.Guarantees{Spools: !current.Unspooled}
+		m.Jobs.Attend(c.Minion, jobs.Arrival{Guarantees: promised, Boot: current.Boot, Holds: known})
 	}
 }
 
@@ -85,19 +115,22 @@ func (p *presence) announceAll(m *Member) {
 
 // queuePresence writes the moves among letters to the table, in the transaction that mails them.
 func queuePresence(batch *pgx.Batch, token int64, letters []letter) {
-	var minions, addresses []string
+	var minions, addresses, boots []string
+	var unspooled []bool
 	var sessions []int64
 	seen := map[wire.MinionID]bool{}
 	for _, l := range slices.Backward(letters) {
 		if c := l.Moved; c != nil && !seen[c.Minion] {
 			seen[c.Minion] = true
-			minions, addresses, sessions = append(minions, string(c.Minion)), append(addresses, c.Address), append(sessions, c.Session)
+			minions, addresses = append(minions, string(c.Minion)), append(addresses, c.Address)
+			sessions, unspooled, boots = append(sessions, c.Session), append(unspooled, c.Unspooled), append(boots, c.Boot)
 		}
 	}
 	if minions != nil {
 		batch.Queue(`DELETE FROM salt_presence WHERE master = $1 AND minion = ANY($2)`, token, minions)
-		batch.Queue(`INSERT INTO salt_presence SELECT $1, * FROM unnest($2::text[], $3::text[], $4::bigint[]) AS given(minion, address, session)
-			WHERE address <> ''`, token, minions, addresses, sessions)
+		batch.Queue(`INSERT INTO salt_presence SELECT $1, *
+			FROM unnest($2::text[], $3::text[], $4::bigint[], $5::boolean[], $6::text[]) AS given(minion, address)
+			WHERE address <> ''`, token, minions, addresses, sessions, unspooled, boots)
 	}
 }
 
@@ -110,8 +143,10 @@ func (p *presence) reload(ctx context.Context, m *Member) error {
 	var stored []row
 	err := attempt(ctx, func(ctx context.Context) error {
 		var r row
-		rows, _ := m.Store.urgent.Query(ctx, `SELECT master, minion, session, address FROM salt_presence WHERE master <> $1`, m.Store.token.Load()) // rows carries the error
-		_, err := pgx.ForEachRow(rows, []any{&r.Master, &r.Minion, &r.Session, &r.Address}, func() error { stored = append(stored, r); return nil })
+		const query = `SELECT master, minion, session, address, unspooled, boot FROM salt_presence WHERE master <> $1`
+		rows, _ := m.Store.urgent.Query(ctx, query, m.Store.token.Load()) // rows carries the error
+		fields := []any{&r.Master, &r.Minion, &r.Session, &r.Address, &r.Unspooled, &r.Boot}
+		_, err := pgx.ForEachRow(rows, fields, func() error { stored = append(stored, r); return nil })
 		return err
 	})
 	if err != nil {
@@ -148,6 +183,13 @@ func (m *Member) Present() map[wire.MinionID]string {
 	return addresses
 }
 
+// Elsewhere returns how many minions are connected only to other masters, and whether minion is connected to any.
+func (m *Member) Elsewhere(minion wire.MinionID) (others int, present bool) {
+	m.presence.mu.RLock()
+	defer m.presence.mu.RUnlock()
+	return len(m.presence.where) - m.presence.local, len(m.presence.where[minion]) > 0
+}
+
 func latest(sessions map[int64]connection) (master int64, found connection) {
 	for token, c := range sessions {
 		if c.Session >= found.Session {
@@ -155,25 +197,4 @@ func latest(sessions map[int64]connection) (master int64, found connection) {
 		}
 	}
 	return master, found
-}
-
-// Post implements jobs.Fleet. A frame goes to a minion's latest session; any other is about to end, or is with a master that has died.
-func (m *Member) Post(frame wire.Frame, minions ...wire.MinionID) {
-	byMaster := map[int64][]connection{}
-	m.presence.mu.RLock()
-	for _, minion := range minions {
-		if master, c := latest(m.presence.where[minion]); c.Address != "" {
-			byMaster[master] = append(byMaster[master], c)
-		}
-	}
-	m.presence.mu.RUnlock()
-	for master, connections := range byMaster {
-		if master != here {
-			m.outbox.add(master, letter{Frame: frame, For: connections})
-			continue
-		}
-		for _, c := range connections {
-			m.Local.Deliver(frame, c.Minion, c.Session)
-		}
-	}
 }

@@ -75,6 +75,14 @@ END $$;
 `}
 }
 
+// additions are what an earlier release can ignore, so they leave the schema's version as it is.
+// Altering a table locks it, which only the first master to need them does.
+const additions = `DO $$ BEGIN
+	IF NOT EXISTS (SELECT FROM pg_attribute WHERE attrelid = 'salt_presence'::regclass AND attname = 'boot') THEN
+		ALTER TABLE salt_presence ADD unspooled boolean NOT NULL DEFAULT false, ADD boot text NOT NULL DEFAULT '';
+	END IF;
+END $$`
+
 // migrate takes a lock, so masters that start together take turns.
 func (s *Store) migrate(ctx context.Context, fingerprint string) error {
 	return pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
@@ -95,7 +103,7 @@ func (s *Store) migrate(ctx context.Context, fingerprint string) error {
 		case shared != fingerprint:
 			return fmt.Errorf("its masters share the key %s; copy master.pem and master.pub from one of them into this one's pki_dir", shared)
 		default:
-			for _, step := range steps[version:] {
+			for _, step := range append(steps[version:], additions) {
 				if _, err := tx.Exec(ctx, step); err != nil {
 					return err
 				}

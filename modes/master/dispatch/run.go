@@ -9,6 +9,7 @@ import (
 	"salt/modes/master/access"
 	"salt/modes/master/events"
 	"salt/modes/master/jobs"
+	"salt/modes/master/roster"
 	"salt/modes/master/storage"
 	"salt/state/function"
 	"salt/state/value"
@@ -22,6 +23,7 @@ func (d *Dispatcher) Run(ctx context.Context, who access.Principal, call wire.Ma
 		return err
 	}
 	r := d.newRun(who.Name, call)
+	r.exactPillar = !who.MayReadPillars()
 	r.begin(ctx)
 	if call.Async {
 		d.Background.Go(func() { r.execute(d.Lifetime) })
@@ -52,39 +54,42 @@ func (d *Dispatcher) RunFor(ctx context.Context, user string, call wire.MasterCa
 
 type run struct {
 	*Dispatcher
-	call     wire.MasterCall
-	job      wire.Job
-	registry *function.Registry
-	tag      string
-	stored   bool
-	send     func(wire.MasterUpdate) error
+	kind        string // "run" or "wheel", as in its events' tags
+	call        wire.MasterCall
+	job         wire.Job
+	registry    *function.Registry
+	stored      bool
+	exactPillar bool
+	send        func(wire.MasterUpdate) error
 }
 
 func (d *Dispatcher) newRun(user string, call wire.MasterCall) *run {
-	r := &run{Dispatcher: d, call: call, registry: d.Runners(), send: func(wire.MasterUpdate) error { return nil }}
-	kind, prefix := "run", "runner."
+	r := &run{Dispatcher: d, kind: "run", call: call, registry: d.Runners(), send: func(wire.MasterUpdate) error { return nil }}
+	prefix := "runner."
 	if call.Wheel {
-		r.registry, kind, prefix = d.Wheel, "wheel", "wheel."
+		r.registry, r.kind, prefix = d.Wheel, "wheel", "wheel."
 	}
 	r.job = invoke.Masked(wire.Job{
-		JID: d.jids.Next(), User: user, Orchestration: call.Orchestration,
+		JID: d.Jobs.NextID(), User: user, Orchestration: call.Orchestration,
 		Calls:  []wire.Call{{Function: prefix + call.Call.Function, Args: call.Call.Args}},
 		Target: wire.Target{Kind: "list", Expression: wire.PackText(d.Host.ID)},
 	}, d.Secrets)
-	r.tag = "salt/" + kind + "/" + string(r.job.JID)
 	return r
 }
+
+func (r *run) tag() string { return "salt/" + r.kind + "/" + string(r.job.JID) }
 
 // begin stores a runner as a job, unless it only reads: that would fill the job cache with copies of itself.
 func (r *run) begin(ctx context.Context) {
 	if f, err := r.registry.Function(r.call.Call.Function); err == nil && !r.call.Wheel && (!f.ReadOnly || r.call.Async) {
+		request := jobs.Request{Job: r.job, Origin: storage.Runner, Targets: []wire.MinionID{wire.MinionID(r.Host.ID)}}
+		r.job.JID, r.stored, err = r.Jobs.Start(ctx, request)
 		r.Host.Log.Log(ctx, logging.Audit, "started a runner", "jid", r.job.JID, "user", r.job.User, "fun", f.Name)
-		err := r.Jobs.Submit(ctx, jobs.Request{Job: r.job, Origin: storage.Runner, Targets: []wire.MinionID{wire.MinionID(r.Host.ID)}})
-		if r.stored = err == nil; err != nil {
+		if err != nil {
 			r.Host.Log.Warn("a runner is running unrecorded", "jid", r.job.JID, "error", err)
 		}
 	}
-	r.Bus.Publish(r.tag+"/new", r.eventData())
+	r.Bus.Publish(r.tag()+"/new", r.eventData())
 }
 
 // eventData is the job's record, without its result.
@@ -98,11 +103,19 @@ func (r *run) eventData() *value.Dict {
 	return data
 }
 
-type printerKey struct{}
+type runKey struct{}
 
 // Print shows text to the client of the runner that ctx belongs to, ahead of its return.
 func Print(ctx context.Context, text string) error {
-	return ctx.Value(printerKey{}).(*run).send(wire.MasterUpdate{Output: text})
+	return ctx.Value(runKey{}).(*run).send(wire.MasterUpdate{Output: text})
+}
+
+// AsCaller returns a target that the client of the runner that ctx belongs to gave it, as that client may use it.
+func AsCaller(ctx context.Context, target wire.Target) (wire.Target, error) {
+	if r, ok := ctx.Value(runKey{}).(*run); ok && r.exactPillar {
+		return roster.ForMinion(target)
+	}
+	return target, nil
 }
 
 func (r *run) execute(ctx context.Context) (invoke.Outcome, wire.Return) {
@@ -110,7 +123,7 @@ func (r *run) execute(ctx context.Context) (invoke.Outcome, wire.Return) {
 		JID: string(r.job.JID), Function: r.call.Call.Function, User: r.job.User,
 		OrchestrationJID: string(r.job.Orchestration), Progress: r.progress,
 	})
-	outcome := invoke.Run(context.WithValue(ctx, printerKey{}, r), env, r.registry, r.call.Call)
+	outcome := invoke.Run(context.WithValue(ctx, runKey{}, r), env, r.registry, r.call.Call)
 	masked := outcome
 	masked.Value = r.Secrets.Value(outcome.Value)
 	ret := masked.Return(r.job.JID)
@@ -122,7 +135,7 @@ func (r *run) execute(ctx context.Context) (invoke.Outcome, wire.Return) {
 			r.Host.Log.Warn("a runner's return is not stored yet", "jid", r.job.JID, "error", err)
 		}
 	}
-	if tag := r.tag + "/ret"; r.Bus.Wanted(tag) {
+	if tag := r.tag() + "/ret"; r.Bus.Wanted(tag) {
 		data := r.eventData()
 		data.Update(value.NewDict("return", ret.Value, "success", ret.Retcode == 0))
 		// A new private key is for its asker alone.

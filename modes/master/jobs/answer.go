@@ -3,9 +3,9 @@ package jobs
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
+	"salt/modes/invoke"
 	"salt/modes/master/events"
 	"salt/modes/master/rollout"
 	"salt/modes/master/storage"
@@ -38,6 +38,17 @@ func open(minion wire.MinionID, data []byte) (ret wire.Return, _ Answer, err err
 	return ret, Answer{Minion: minion, Retcode: ret.Retcode, Outputter: ret.Outputter, Interrupted: ret.Interrupted, Data: data}, err
 }
 
+// masked hides the secrets of other minions, which this one could not know to be any.
+func (c *Coordinator) masked(ret wire.Return, answer Answer) Answer {
+	if !c.Secrets.MayBeIn(answer.Data) {
+		return answer
+	}
+	ret.Value, _ = wire.Pack(c.Secrets.Value(ret.Value.Value())) // it was packed before; if it fails now, None hides it
+	ret.Own = nil
+	answer.Data, _ = wire.Marshal(ret) // it was decoded from such data
+	return answer
+}
+
 // Return takes an encoded wire.Return from a minion, and acknowledges it once it is stored or of no use.
 // If it cannot be stored, the minion hears nothing and sends it again. It fails only for a malformed one.
 func (c *Coordinator) Return(ctx context.Context, minion wire.MinionID, data []byte) error {
@@ -46,16 +57,28 @@ func (c *Coordinator) Return(ctx context.Context, minion wire.MinionID, data []b
 		return err
 	}
 	if ret.Own != nil {
-		if err = c.recordOwn(ctx, ret, answer); err == nil {
+		err = c.recordOwn(ctx, ret, answer)
+		if err == nil {
 			c.post(wire.KindAck, ret.JID, minion)
 		}
-	} else if err = c.stage(ctx, ret.JID, &answer); err == nil {
-		c.enqueue(func() { c.obey(Order{JID: ret.JID, Answer: &answer}, func(bool, error) {}) })
+	} else {
+		err = c.pass(ctx, ret.JID, c.masked(ret, answer))
 	}
 	if err != nil {
 		c.Log.Error("cannot store a return", "jid", ret.JID, "minion", minion, "error", err)
 	}
 	return nil
+}
+
+// pass hands a published job's answer to its driver.
+func (c *Coordinator) pass(ctx context.Context, jid wire.JID, answer Answer) error {
+	err := c.stage(ctx, jid, &answer)
+	if err == nil {
+		c.enqueue(func() { c.obey(Order{JID: jid, Answer: &answer}, func(bool, error) {}) })
+	} else if f, watched := c.feeds.Load(jid); watched {
+		f.(*feed).setTrouble(errors.New("the master cannot write a large return to its store; see its log"))
+	}
+	return err
 }
 
 // Finish stores the return of a job that the master ran itself, under the name that it was submitted for.
@@ -155,39 +178,41 @@ func (c *Coordinator) Record(ctx context.Context, minion wire.MinionID, ret wire
 	return c.recordOwn(ctx, ret, answer)
 }
 
-// recordOwn keeps the minion's job id, or takes the next free one. A repeat finds its earlier self on the way.
+// recordOwn proposes the minion's job id.
 func (c *Coordinator) recordOwn(ctx context.Context, ret wire.Return, answer Answer) error {
-	record := storage.Record{Job: *ret.Own, Origin: storage.Own}
+	record := storage.Record{Job: *ret.Own, Origin: storage.Own, Key: c.Key([]byte(answer.Minion), answer.Data)}
+	record.Job, answer = invoke.Masked(record.Job, c.Secrets), c.masked(ret, answer)
 	record.Job.Target = wire.Target{Kind: "glob", Expression: wire.PackText(string(answer.Minion))}
 	record.Job.Orchestration = ""
 	target := rollout.Target{Minion: answer.Minion, Status: wire.StatusReturned, Retcode: ret.Retcode, Ended: time.Now()}
 	if ret.Interrupted {
 		target.Status = wire.StatusInterrupted
 	}
-	started := ret.JID.Time()
-	if started.IsZero() || time.Until(started) > time.Hour {
-		started = time.Now() // an id in the future would never age out
+	proposed := ret.JID
+	if started := proposed.Time(); started.IsZero() || time.Until(started) > time.Hour {
+		proposed = c.NextID() // an id in the future would never age out
 	}
-	for attempt := range 1000 {
-		jid := wire.JIDAt(started.Add(time.Duration(attempt) * time.Microsecond))
+	isRepeat := func(other *storage.Job) bool {
+		// The first release stored no keys.
+		keyless := other.Key == "" && other.Origin == storage.Own && other.Job.JID == ret.JID
+		return other.Key == record.Key || keyless && other.Targets[0].Minion == answer.Minion
+	}
+	_, fresh, err := c.allocate(ctx, proposed, isRepeat, func(jid wire.JID) error {
 		record.Job.JID = jid
-		change := storage.Change{
+		inserted, err := c.Store.Insert(ctx, storage.Change{
 			JID: jid, Create: &record, State: &storage.State{}, Targets: []rollout.Target{target},
 			Answers: []storage.Answer{{Minion: answer.Minion, Data: answer.Data}},
+		})
+		if err == nil && !inserted {
+			return &storage.TakenError{JID: jid}
 		}
-		inserted, err := c.Store.Insert(ctx, change)
-		if inserted && err == nil {
-			if len(answer.Data) >= storage.LargeReturn {
-				answer.Data = nil
-			}
-			c.announceReturn(record.Job, answer, c.Cluster != nil)
+		return err
+	})
+	if fresh {
+		if len(answer.Data) >= storage.LargeReturn {
+			answer.Data = nil
 		}
-		if inserted || err != nil {
-			return err
-		}
-		if other, err := c.Store.Load(ctx, jid); err == nil && other.Origin == storage.Own && other.Targets[0].Minion == answer.Minion {
-			return nil
-		}
+		c.announceReturn(record.Job, answer, c.Cluster != nil)
 	}
-	return fmt.Errorf("no job id is free near %s", ret.JID)
+	return err
 }

@@ -12,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
@@ -29,7 +30,9 @@ type Fleet interface {
 
 // Options are a Coordinator's surroundings.
 type Options struct {
-	Store   storage.Jobs
+	Store storage.Jobs
+	// Peers reaches the minions. If it is nil, Fleet does.
+	Peers   Peers
 	Fleet   Fleet
 	Bus     *events.Bus
 	Log     *slog.Logger
@@ -45,6 +48,7 @@ type Options struct {
 // Coordinator is safe for concurrent use.
 type Coordinator struct {
 	Options
+	ids     wire.JIDSource
 	inbox   chan func()
 	stopped chan struct{}
 	feeds   sync.Map // the *feed of each job that is being driven, by its id
@@ -52,14 +56,15 @@ type Coordinator struct {
 	awaited sync.Map
 
 	// The rest belongs to Run's goroutine.
-	ctx     context.Context
-	jobs    map[wire.JID]*job
-	present map[wire.MinionID]bool
-	damaged map[wire.JID]bool
-	touched []*job
-	changes []storage.Change
-	effects []effect
-	outage  error // why the last commit failed
+	ctx      context.Context
+	jobs     map[wire.JID]*job
+	present  map[wire.MinionID]rollout.Peer
+	expected map[wire.MinionID]time.Time // until when a minion that is restarting counts as about to be present
+	damaged  map[wire.JID]bool
+	touched  []*job
+	changes  []storage.Change
+	effects  []effect
+	outage   error // why the last commit failed
 }
 
 // effect is what may be done once the changes so far are stored.
@@ -78,9 +83,13 @@ var errStopped = errors.New("the master is stopping")
 
 // New returns a Coordinator that does nothing until Run.
 func New(options Options) *Coordinator {
+	if options.Peers == nil {
+		options.Peers = framesOnly{options.Fleet}
+	}
 	return &Coordinator{
 		Options: options, inbox: make(chan func(), groupLimit), stopped: make(chan struct{}),
-		ctx: context.Background(), jobs: map[wire.JID]*job{}, present: map[wire.MinionID]bool{}, damaged: map[wire.JID]bool{},
+		ctx: context.Background(), jobs: map[wire.JID]*job{}, damaged: map[wire.JID]bool{},
+		present: map[wire.MinionID]rollout.Peer{}, expected: map[wire.MinionID]time.Time{},
 	}
 }
 
@@ -164,14 +173,26 @@ func (c *Coordinator) settle() bool {
 }
 
 func (c *Coordinator) commit() bool {
-	if len(c.changes) > 0 {
-		if err := c.Store.Commit(c.ctx, c.changes); err != nil {
+	for len(c.changes) > 0 {
+		err := c.Store.Commit(c.ctx, c.changes)
+		if err == nil {
+			break
+		}
+		taken, isTaken := errors.AsType[*storage.TakenError](err)
+		if !isTaken {
 			c.commitFailed(err)
 			return false
 		}
+		c.changes = slices.DeleteFunc(c.changes, func(change storage.Change) bool {
+			return change.JID == taken.JID && change.Create != nil && !change.Delete
+		})
+		j := c.jobs[taken.JID]
+		c.drop(j)
+		j.submitted(taken)
 	}
 	if c.outage != nil {
 		c.Log.Warn("the store is working again")
+		c.tellTrouble(nil)
 	}
 	effects := c.effects
 	c.changes, c.effects, c.outage = nil, nil, nil
@@ -190,12 +211,19 @@ func (c *Coordinator) commitFailed(err error) {
 	}
 	c.outage = fmt.Errorf("the master cannot write to its store: %w", err)
 	for i, change := range c.changes {
-		if j := c.jobs[change.JID]; j != nil && change.Create != nil {
+		if j := c.jobs[change.JID]; j != nil && change.Create != nil && !change.Delete {
 			// The commit may have got through unseen, so the job is deleted rather than left out.
-			c.changes[i] = storage.Change{JID: change.JID, Delete: true}
+			c.changes[i] = storage.Change{JID: change.JID, Create: change.Create, Delete: true}
 			c.drop(j)
 			j.submitted(c.outage)
 		}
+	}
+	c.tellTrouble(c.outage)
+}
+
+func (c *Coordinator) tellTrouble(err error) {
+	for _, j := range c.jobs {
+		j.feed.setTrouble(err)
 	}
 }
 
@@ -239,8 +267,8 @@ func (c *Coordinator) recover(j *job, expectClient bool) {
 	for _, minion := range j.rollout.Active() {
 		if j.record.Origin == storage.Runner {
 			c.interrupt(j, minion, "the master restarted while it ran")
-		} else if c.present[minion] {
-			c.remind(j, minion, false)
+		} else if c.isPresent(j.record, minion) {
+			c.rejoin(j, minion, false)
 		}
 	}
 	if j.state.Watched && expectClient {
@@ -275,54 +303,4 @@ func (c *Coordinator) load(jid wire.JID) (*job, error) {
 		}
 	}
 	return j, err
-}
-
-// Arrived says that a minion is present, and which jobs of this store it runs or holds a return for.
-func (c *Coordinator) Arrived(minion wire.MinionID, known []wire.JID) {
-	holds := make(map[wire.JID]bool, len(known))
-	for _, jid := range known {
-		holds[jid] = true
-	}
-	c.enqueue(func() {
-		c.present[minion] = true
-		for jid, j := range c.jobs {
-			if _, isTarget := j.rollout.Status(minion); isTarget && j.record.Origin == storage.Published {
-				j.rollout.Arrived(minion, time.Now())
-				c.touch(j)
-				c.remind(j, minion, holds[jid])
-			}
-		}
-	})
-}
-
-// remind repeats what a minion may have missed. It ignores a job that it already has, so this is always safe.
-func (c *Coordinator) remind(j *job, minion wire.MinionID, holds bool) {
-	switch status, _ := j.rollout.Status(minion); {
-	case status != wire.StatusSent:
-	case j.state.Killed:
-		c.later(j, func() { c.post(wire.KindKill, j.id(), minion) })
-		if !holds {
-			c.interrupt(j, minion, "its batch was stopped with kill=True")
-		}
-	case !holds:
-		c.later(j, func() { c.Fleet.Post(j.frame, minion) })
-	}
-}
-
-// Left says that a minion is away.
-func (c *Coordinator) Left(minion wire.MinionID) {
-	c.enqueue(func() {
-		delete(c.present, minion)
-		for _, j := range c.jobs {
-			if _, isTarget := j.rollout.Status(minion); isTarget && j.record.Origin == storage.Published {
-				j.rollout.Left(minion, time.Now())
-				c.touch(j)
-			}
-		}
-	})
-}
-
-func (c *Coordinator) post(kind wire.Kind, jid wire.JID, minions ...wire.MinionID) {
-	frame, _ := wire.Encode(kind, jid) // text always encodes
-	c.Fleet.Post(frame, minions...)
 }

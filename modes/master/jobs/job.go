@@ -19,7 +19,7 @@ import (
 // job is one that is being driven. All but its record and its feed belong to the Coordinator's goroutine.
 type job struct {
 	record  storage.Record
-	frame   wire.Frame // encoded once for all targets
+	message *Message
 	rollout *rollout.Rollout
 	feed    *feed
 
@@ -29,15 +29,15 @@ type job struct {
 	submitted func(error)
 	answers   map[wire.MinionID]Answer // taken since the last advance
 
-	touched, dropped   bool
-	clients            int
-	timer, awaitClient *time.Timer
+	touched, dropped           bool
+	clients                    int
+	timer, awaitClient, prober *time.Timer
 }
 
 func (j *job) id() wire.JID { return j.record.Job.JID }
 
 func (j *job) stopTimers() {
-	for _, timer := range []*time.Timer{j.timer, j.awaitClient} {
+	for _, timer := range []*time.Timer{j.timer, j.awaitClient, j.prober} {
 		if timer != nil {
 			timer.Stop()
 		}
@@ -54,11 +54,18 @@ type Request struct {
 	Batch            *wire.Batch
 	// Watched says that the asker will Watch as the driver.
 	Watched bool
+	// Key, if set, makes Start safe to repeat.
+	Key string
+	// Patient gives a target that is away the grace to come, as after a master's restart.
+	Patient bool
 }
 
 // Submit returns once the job is stored, and its first targets are sent.
+// It fails with a *storage.TakenError if the job's id belongs to another.
 func (c *Coordinator) Submit(ctx context.Context, request Request) error {
-	record := storage.Record{Job: invoke.Masked(request.Job, c.Secrets), Origin: request.Origin, Missing: request.Missing}
+	record := storage.Record{
+		Job: invoke.Masked(request.Job, c.Secrets), Origin: request.Origin, Missing: request.Missing, Key: request.Key,
+	}
 	if !reflect.DeepEqual(record.Job, request.Job) && request.Origin == storage.Published {
 		plain, err := wire.Marshal(request.Job)
 		if err != nil {
@@ -68,18 +75,21 @@ func (c *Coordinator) Submit(ctx context.Context, request Request) error {
 	}
 	// The job goes ahead whether or not the asker stays, so the asker must learn of it.
 	_, err := ask(context.WithoutCancel(ctx), c, func(reply func(struct{}, error)) {
-		submitted := func(err error) { reply(struct{}{}, err) }
-		if j, err := c.create(record, request); err != nil {
-			submitted(err)
-		} else {
-			if j.submitted = submitted; request.Watched {
-				c.awaited.Store(j.id(), j.feed)
+		j, err := c.create(record, request)
+		if err != nil {
+			reply(struct{}{}, err)
+			return
+		}
+		if request.Watched {
+			c.awaited.Store(j.id(), j.feed)
+		}
+		j.submitted = func(err error) {
+			if err != nil {
+				c.awaited.CompareAndDelete(j.id(), j.feed)
 			}
+			reply(struct{}{}, err)
 		}
 	})
-	if err != nil {
-		c.awaited.Delete(request.Job.JID)
-	}
 	return err
 }
 
@@ -93,10 +103,14 @@ func (c *Coordinator) create(record storage.Record, request Request) (*job, erro
 	if c.outage != nil {
 		return nil, c.outage
 	}
+	if c.jobs[record.Job.JID] != nil {
+		return nil, &storage.TakenError{JID: record.Job.JID}
+	}
 	now, reachable := time.Now(), 0
 	targets := make([]rollout.Target, len(request.Targets))
 	for i, minion := range request.Targets {
-		if targets[i].Minion = minion; c.isPresent(record, minion) || request.WaitOffline > 0 {
+		targets[i].Minion = minion
+		if c.isPresent(record, minion) || request.WaitOffline > 0 || request.Patient || c.isExpected(minion, now) {
 			reachable++
 		} else {
 			targets[i].Status, targets[i].Ended = wire.StatusNotConnected, now
@@ -114,7 +128,8 @@ func (c *Coordinator) create(record storage.Record, request Request) (*job, erro
 }
 
 func (c *Coordinator) isPresent(record storage.Record, minion wire.MinionID) bool {
-	return record.Origin == storage.Runner || c.present[minion]
+	_, present := c.present[minion]
+	return present || record.Origin == storage.Runner
 }
 
 func (r Request) policy(reachable int, now time.Time) (policy rollout.Policy, err error) {
@@ -150,11 +165,15 @@ func (c *Coordinator) adopt(stored *storage.Job) (*job, error) {
 		invoke.Masked(real, c.Secrets) // to learn its secrets again after a restart
 	}
 	var err error
-	if j.frame, err = wire.Encode(wire.KindJob, real); err != nil {
+	if j.message, err = newMessage(wire.KindJob, real); err != nil {
 		return nil, err
 	}
 	present := func(minion wire.MinionID) bool { return c.isPresent(j.record, minion) }
 	j.rollout = rollout.New(j.record.Policy, j.state.Control, slices.Clone(stored.Targets), present, time.Now())
+	j.rollout.Peers = c.present
+	if j.record.Origin == storage.Published {
+		c.keepProbing(j)
+	}
 	c.jobs[j.id()] = j
 	c.feeds.Store(j.id(), j.feed)
 	c.touch(j)
@@ -216,7 +235,7 @@ func (c *Coordinator) wakeAt(j *job, again time.Time) {
 func (c *Coordinator) act(j *job, s step) {
 	if j.record.Origin == storage.Published {
 		c.announce(j, s)
-		c.Fleet.Post(j.frame, s.sent...)
+		c.Peers.Send(j.message, s.sent...)
 		for _, target := range s.ended {
 			c.Ended(j.id(), target)
 		}

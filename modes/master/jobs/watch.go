@@ -24,13 +24,14 @@ type feed struct {
 
 	mu                 sync.Mutex
 	entries            []entry
-	halted             string
+	halted, trouble    string
 	settled, abandoned bool
 	changed            chan struct{}
 	progress           map[chan wire.Progress]bool
 }
 
-func opening(stored *storage.Job) wire.Update {
+// Opening is the update that names a job's targets.
+func Opening(stored *storage.Job) wire.Update {
 	update := wire.Update{JID: stored.Job.JID, Batch: stored.Batch(), Missing: stored.Missing, Targets: make([]wire.MinionID, len(stored.Targets))}
 	for i, target := range stored.Targets {
 		update.Targets[i] = target.Minion
@@ -39,7 +40,7 @@ func opening(stored *storage.Job) wire.Update {
 }
 
 func newFeed(stored *storage.Job) *feed {
-	return &feed{opening: opening(stored), changed: make(chan struct{}), progress: map[chan wire.Progress]bool{}}
+	return &feed{opening: Opening(stored), changed: make(chan struct{}), progress: map[chan wire.Progress]bool{}}
 }
 
 // since returns what has happened to the stored targets beyond what seen says, and brings that up to date.
@@ -78,6 +79,15 @@ func (f *feed) add(s step, settled bool) {
 }
 
 func (f *feed) abandon() { f.change(func() { f.abandoned = true }) }
+
+func (f *feed) setTrouble(err error) {
+	f.change(func() {
+		f.trouble = ""
+		if err != nil {
+			f.trouble = err.Error()
+		}
+	})
+}
 
 // Progress passes news of a state run to the job's watchers, dropping it for any that is behind.
 func (c *Coordinator) Progress(news wire.Progress) {
@@ -144,11 +154,12 @@ func (c *Coordinator) feedFor(query wire.WatchQuery) *feed {
 
 type watcher struct {
 	*Coordinator
-	jid    wire.JID
-	exists bool // the job is known to be stored, so a store that fails is waited for
-	send   func(wire.Update) error
-	opened bool
-	seen   map[wire.MinionID]wire.Status
+	jid     wire.JID
+	exists  bool // the job is known to be stored, so a store that fails is waited for
+	send    func(wire.Update) error
+	opened  bool
+	trouble string // as last told
+	seen    map[wire.MinionID]wire.Status
 }
 
 func (w *watcher) open(update wire.Update) error {
@@ -159,15 +170,23 @@ func (w *watcher) open(update wire.Update) error {
 	return w.send(update)
 }
 
+func (w *watcher) tellTrouble(trouble string) error {
+	if trouble == w.trouble {
+		return nil
+	}
+	w.trouble = trouble
+	return w.send(wire.Update{Trouble: trouble})
+}
+
 func (w *watcher) readStore(ctx context.Context) (settled bool, err error) {
 	stored, err := w.Store.Load(ctx, w.jid)
 	if err != nil && w.exists && !useless(err) {
-		return false, nil // the store will be back
+		return false, w.tellTrouble("the master cannot read its store: " + err.Error()) // it will be back
 	}
 	if err != nil {
 		return false, err
 	}
-	if err := w.open(opening(stored)); err != nil {
+	if err := w.open(Opening(stored)); err != nil {
 		return false, err
 	}
 	if err := w.tell(ctx, since(stored, w.seen)); err != nil || stored.State.Open {
@@ -187,9 +206,10 @@ func (w *watcher) followFeed(ctx context.Context, f *feed, wantProgress bool) (b
 	for told := 0; err == nil; {
 		f.mu.Lock()
 		entries, halted, settled, abandoned, changed := f.entries[told:], f.halted, f.settled, f.abandoned, f.changed
+		trouble := f.trouble
 		f.mu.Unlock()
 		told += len(entries)
-		err = w.tellProgress(progress, nil)
+		err = errors.Join(w.tellTrouble(trouble), w.tellProgress(progress, nil))
 		for i := 0; i < len(entries) && err == nil; i++ {
 			err = w.tell(ctx, entries[i])
 		}

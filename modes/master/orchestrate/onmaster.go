@@ -40,7 +40,7 @@ func succeeded(outcome invoke.Outcome) bool {
 
 // inSaltenv gives a nested orchestration the saltenv of the one that starts it.
 func (c conductor) inSaltenv(env *function.Env, args invoke.MasterArgs) invoke.MasterArgs {
-	f, err := c.Runners().Function(args.Name)
+	f, err := c.runners().Function(args.Name)
 	if err == nil && f.Signature().Declares("saltenv") && len(args.Args) < 2 && !args.Kwargs.Has("saltenv") && !args.Extra.Has("saltenv") {
 		args.Extra = args.Extra.Copy()
 		args.Extra.Set("saltenv", env.SaltenvOr(""))
@@ -117,7 +117,7 @@ func (c conductor) planWait(_ context.Context, _ *function.Env, args waitArgs) (
 		defer cancel()
 		awaited, seen, err := slices.Clone(args.IDs), value.NewList(), allSeen
 		if len(awaited) > 0 {
-			err = c.Bus.Listen(events.Everywhere, args.Tag).Each(ctx, func(event wire.Event) error {
+			err = c.bus.Listen(events.Everywhere, args.Tag).Each(ctx, func(event wire.Event) error {
 				data := event.Data.Dict()
 				if data.Get(args.Key) == nil {
 					data = data.Dict("data")

@@ -49,7 +49,7 @@ func (c conductor) publish(ctx context.Context, env *function.Env, args stepArgs
 	if args.Batch != "" {
 		p.Batch = &wire.Batch{Size: args.Batch, Wait: args.BatchWait, MaxFail: args.BatchMaxFail, FailHard: args.FailHard || value.Truthy(env.Opts.Get("failhard"))}
 	}
-	c.Bus.Publish("salt/run/"+env.Job.OrchestrationJID+"/args", value.NewDict(
+	c.bus.Publish("salt/run/"+env.Job.OrchestrationJID+"/args", value.NewDict(
 		"type", strings.TrimPrefix(env.Step.Low().Text("fun"), "salt."), "tgt", args.Target, "name", args.Name, "orchestration_jid", env.Job.OrchestrationJID))
 	tally, err := c.Collect(ctx, env.Job.User, p)
 	if wire.CodeOf(err) == wire.CodeNoMatch {

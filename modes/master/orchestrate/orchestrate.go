@@ -9,6 +9,7 @@ import (
 
 	"salt/modes/invoke"
 	"salt/modes/master/dispatch"
+	"salt/modes/master/events"
 	"salt/state/function"
 	"salt/state/modules/state"
 	"salt/state/value"
@@ -84,11 +85,32 @@ func forward(name string, runsStates bool) func(context.Context, *function.Env, 
 	}
 }
 
-type conductor struct{ *dispatch.Dispatcher }
+// starter is how steps start work.
+type starter interface {
+	Collect(ctx context.Context, user string, p wire.Publication) (*wire.Tally, error)
+	RunFor(ctx context.Context, user string, call wire.MasterCall) (wire.JID, invoke.Outcome)
+}
+
+type mineReader interface {
+	ReadMine(ctx context.Context, reader wire.MinionID, query wire.MineQuery) ([]wire.MineResult, error)
+}
+
+// conductor is what the salt.* states need of a master.
+type conductor struct {
+	starter
+	mine    mineReader
+	bus     *events.Bus
+	runners func() *function.Registry
+	id      string
+}
 
 // Modules returns what templates and states have on a master, beyond the built-in modules.
+// With a nil d, they are only declared.
 func Modules(d *dispatch.Dispatcher) []function.Module {
-	c := conductor{d}
+	var c conductor
+	if d != nil {
+		c = conductor{starter: d, mine: d.Roster, bus: d.Bus, runners: d.Runners, id: d.Host.ID}
+	}
 	return []function.Module{
 		{Name: "salt", States: []function.State{
 			function.DefineState("state", "Apply states on minions.", c.planState),
@@ -107,10 +129,10 @@ func Modules(d *dispatch.Dispatcher) []function.Module {
 				func(ctx context.Context, env *function.Env, args invoke.MineArgs) (*value.Dict, error) {
 					// A pillar is rendered for a minion, and gets only what that minion may read.
 					reader := wire.MinionID(env.ID)
-					if env.ID == d.Host.ID {
+					if env.ID == c.id {
 						reader = ""
 					}
-					return args.Get(reader, func(query wire.MineQuery) ([]wire.MineResult, error) { return d.Roster.ReadMine(ctx, reader, query) })
+					return args.Get(reader, func(query wire.MineQuery) ([]wire.MineResult, error) { return c.mine.ReadMine(ctx, reader, query) })
 				}),
 		}},
 	}

@@ -137,11 +137,11 @@ func (r *Reactor) publish(ctx context.Context, name string, re reaction) error {
 	if err := errors.Join(err, targetErr, metadataErr); err != nil {
 		return err
 	}
-	p := wire.Publication{Job: wire.Job{Calls: []wire.Call{call}, Target: target, Returners: d.Returner, Metadata: metadata}, Timeout: d.Timeout, Subset: d.Subset, Async: true}
+	p := wire.Publication{Job: wire.Job{Calls: []wire.Call{call}, Target: target, Returners: d.Returner, Metadata: metadata}, Timeout: d.Timeout, Subset: d.Subset}
 	if d.Batch != "" {
 		p.Batch = &wire.Batch{Size: d.Batch, Wait: d.BatchWait}
 	}
-	return r.Publish(ctx, r.Access.Master(r.Config.User), p, func(wire.Update) error { return nil })
+	return r.master.PublishFor(ctx, r.user, p)
 }
 
 func (r *Reactor) runOnMaster(ctx context.Context, name string, wheel bool, re reaction) error {
@@ -155,10 +155,10 @@ func (r *Reactor) runOnMaster(ctx context.Context, name string, wheel bool, re r
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
-	r.Background.Go(func() {
+	r.master.Go(func() {
 		defer func() { <-r.runners }()
-		if jid, outcome := r.RunFor(ctx, "Reactor", wire.MasterCall{Call: call, Wheel: wheel}); outcome.Retcode != 0 && ctx.Err() == nil {
-			r.Host.Log.Error("a reaction failed", "fun", name, "jid", jid, "error", outcome.Err)
+		if jid, outcome := r.master.RunFor(ctx, "Reactor", wire.MasterCall{Call: call, Wheel: wheel}); outcome.Retcode != 0 && ctx.Err() == nil {
+			r.host.Log.Error("a reaction failed", "fun", name, "jid", jid, "error", outcome.Err)
 		}
 	})
 	return nil

@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"sync"
 
+	"salt/modes/invoke"
 	"salt/modes/master/dispatch"
 	"salt/modes/master/events"
 	"salt/state/bind"
@@ -29,9 +30,20 @@ import (
 // maxRunners is how many runners and wheel functions that reactions started may run at once.
 const maxRunners = 1000
 
+// starter is how reactions start work.
+type starter interface {
+	PublishFor(ctx context.Context, user string, p wire.Publication) error
+	RunFor(ctx context.Context, user string, call wire.MasterCall) (wire.JID, invoke.Outcome)
+	Go(work func())
+}
+
 // Reactor is a master's reactions.
 type Reactor struct {
-	*dispatch.Dispatcher
+	master starter
+	host   *function.Host
+	bus    *events.Bus
+	user   string
+
 	configured []value.Value
 	rules      []rule
 	runners    chan struct{}
@@ -59,7 +71,10 @@ func New(d *dispatch.Dispatcher) (*Reactor, error) {
 	if err != nil {
 		return nil, fmt.Errorf("in the config's reactor: %w", err)
 	}
-	r := &Reactor{Dispatcher: d, configured: value.Listify(settings.Reactor), runners: make(chan struct{}, maxRunners)}
+	r := &Reactor{
+		master: d, host: d.Host, bus: d.Bus, user: d.Config.User,
+		configured: value.Listify(settings.Reactor), runners: make(chan struct{}, maxRunners),
+	}
 	for _, item := range r.configured {
 		entry, ok := item.(*value.Dict)
 		if !ok {
@@ -90,7 +105,7 @@ func (r *Reactor) Start() func(context.Context) {
 	for _, rule := range r.rules {
 		globs = append(globs, rule.glob)
 	}
-	listener := r.Bus.Listen(events.Local, globs...)
+	listener := r.bus.Listen(events.Local, globs...)
 	return func(ctx context.Context) {
 		var workers sync.WaitGroup
 		defer workers.Wait()
@@ -107,8 +122,8 @@ func (r *Reactor) Start() func(context.Context) {
 				case rule.queue <- event:
 				default:
 					// Logging at each power of two keeps a flood from flooding the log too.
-					if r.Bus.Dropped.Add(1); lost&(lost+1) == 0 {
-						r.Host.Log.Error("the reactor's queue is full, and events are being dropped; see reactor_worker_hwm",
+					if r.bus.Dropped.Add(1); lost&(lost+1) == 0 {
+						r.host.Log.Error("the reactor's queue is full, and events are being dropped; see reactor_worker_hwm",
 							"file", rule.file, "tag", event.Tag, "dropped", lost+1)
 					}
 					lost++
@@ -123,7 +138,7 @@ func (r *Reactor) work(ctx context.Context, rule rule) {
 		select {
 		case event := <-rule.queue:
 			if err := r.react(ctx, rule.file, event); err != nil && ctx.Err() == nil {
-				r.Host.Log.Error("a reaction failed: "+err.Error(), "file", rule.file, "tag", event.Tag)
+				r.host.Log.Error("a reaction failed: "+err.Error(), "file", rule.file, "tag", event.Tag)
 			}
 		case <-ctx.Done():
 			return
@@ -137,7 +152,7 @@ func (r *Reactor) react(ctx context.Context, file string, event wire.Event) (err
 			err = fmt.Errorf("internal error: %v", cause)
 		}
 	}()
-	env := r.Host.NewEnv(function.Job{Function: "reactor", User: r.Config.User})
+	env := r.host.NewEnv(function.Job{Function: "reactor", User: r.user})
 	defer env.Memo.Release()
 	requests, err := read(ctx, env, file)
 	for _, request := range requests {

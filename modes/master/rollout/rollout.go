@@ -20,6 +20,14 @@ type Target struct {
 	Status  wire.Status   `msgpack:"s,omitempty"`
 	Retcode int           `msgpack:"r,omitempty"`
 	Ended   time.Time     `msgpack:"t,omitempty"`
+	// Unspooled says that it was sent to a minion that could not tell a repeat of the job from a new one.
+	Unspooled bool `msgpack:"u,omitempty"`
+}
+
+// Peer is what a minion that is present has said of itself.
+type Peer struct {
+	Unspooled bool
+	Boot      string
 }
 
 // Failed reports whether the target has ended in anything but success.
@@ -67,6 +75,9 @@ func (c *Counts) add(t Target, n int) {
 
 // Rollout is one job's state.
 type Rollout struct {
+	// Peers is who is present, where that is known. The rollout only reads it.
+	Peers map[wire.MinionID]Peer
+
 	policy  Policy
 	control Control
 	targets []Target
@@ -76,16 +87,20 @@ type Rollout struct {
 	started int // targets that were ever sent
 	broken  int // of those, how many failed
 
-	ready   []int             // pending targets that may be present, in the order of their turns
-	away    map[int]time.Time // unfinished targets that are away, and since when
-	checkAt time.Time         // no target in away is due before this
-	cooling []time.Time       // when each freed slot opens again, in order
-	moves   []Target
+	ready    []int             // pending targets that may be present, in the order of their turns
+	away     map[int]time.Time // unfinished targets that are away, and since when
+	expected map[int]time.Time // until when a target that announced its absence is waited for
+	checkAt  time.Time         // no target in away is due before this
+	cooling  []time.Time       // when each freed slot opens again, in order
+	moves    []Target
 }
 
 // New returns the rollout of targets, which it keeps. Those that are not present count as away from now.
 func New(policy Policy, control Control, targets []Target, present func(wire.MinionID) bool, now time.Time) *Rollout {
-	r := &Rollout{policy: policy, control: control, targets: targets, index: make(map[wire.MinionID]int, len(targets)), away: map[int]time.Time{}}
+	r := &Rollout{
+		policy: policy, control: control, targets: targets, index: make(map[wire.MinionID]int, len(targets)),
+		away: map[int]time.Time{}, expected: map[int]time.Time{},
+	}
 	for i, t := range targets {
 		r.index[t.Minion] = i
 		r.tally(t, 1)
@@ -144,6 +159,14 @@ func (r *Rollout) Status(minion wire.MinionID) (wire.Status, bool) {
 	return r.targets[i].Status, true
 }
 
+// Target returns a minion's part; the zero value if it has none.
+func (r *Rollout) Target(minion wire.MinionID) Target {
+	if i, ok := r.index[minion]; ok {
+		return r.targets[i]
+	}
+	return Target{}
+}
+
 // Counts returns the present counts.
 func (r *Rollout) Counts() Counts { return r.counts }
 
@@ -186,6 +209,21 @@ func (r *Rollout) Left(minion wire.MinionID, now time.Time) {
 		if due := r.due(i); len(r.away) == 1 || due.Before(r.checkAt) {
 			r.checkAt = due
 		}
+	}
+}
+
+// Expect says that a minion in flight will be away for a while, and must not be given up before until.
+func (r *Rollout) Expect(minion wire.MinionID, until time.Time) {
+	if r.Target(minion).Status == wire.StatusSent {
+		r.expected[r.index[minion]] = until
+	}
+}
+
+// Lost gives up a minion in flight that seems present, but has been out of touch for the whole grace.
+func (r *Rollout) Lost(minion wire.MinionID, now time.Time) {
+	i := r.index[minion]
+	if r.Target(minion).Status == wire.StatusSent && !now.Before(r.expected[i]) {
+		r.move(i, wire.StatusSilent, 0, now)
 	}
 }
 
@@ -234,6 +272,9 @@ func (r *Rollout) due(i int) time.Time {
 	if r.targets[i].Status == wire.StatusPending && !r.policy.OfflineUntil.IsZero() {
 		return r.policy.OfflineUntil
 	}
+	if r.expected[i].After(due) {
+		return r.expected[i]
+	}
 	return due
 }
 
@@ -264,6 +305,7 @@ func (r *Rollout) Advance(now time.Time) (moves []Target, again time.Time) {
 	for room := r.room(); room > 0 && len(r.ready) > 0; r.ready = r.ready[1:] {
 		i := r.ready[0]
 		if _, away := r.away[i]; !away && r.targets[i].Status == wire.StatusPending {
+			r.targets[i].Unspooled = r.Peers[r.targets[i].Minion].Unspooled
 			r.move(i, wire.StatusSent, 0, now)
 			room--
 		}

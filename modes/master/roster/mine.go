@@ -84,7 +84,7 @@ func ForMinion(target wire.Target) (wire.Target, error) {
 	case "compound":
 		target.Kind = "compound_pillar_exact"
 	case "pillar_pcre":
-		return target, wire.Errorf(wire.CodeDenied, "a minion may match pillar values only exactly")
+		return target, wire.Errorf(wire.CodeDenied, "without the right to read pillars, their values may be matched only exactly")
 	}
 	return target, nil
 }

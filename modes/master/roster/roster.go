@@ -87,8 +87,13 @@ func (r *Roster) put(ctx context.Context, table storage.Table, id wire.MinionID,
 }
 
 // Forget drops all that is known of a minion, so that a later one with its id inherits nothing.
-func (r *Roster) Forget(ctx context.Context, id wire.MinionID) (err error) {
-	for _, table := range []storage.Table{storage.Grains, storage.Pillar, storage.Mine} {
+func (r *Roster) Forget(ctx context.Context, id wire.MinionID) error {
+	return r.Clear(ctx, id, storage.Grains, storage.Pillar, storage.Mine)
+}
+
+// Clear drops a minion's records in the tables.
+func (r *Roster) Clear(ctx context.Context, id wire.MinionID, tables ...storage.Table) (err error) {
+	for _, table := range tables {
 		err = errors.Join(err, r.write(ctx, slot{table, id}, nil))
 	}
 	return err
@@ -96,6 +101,17 @@ func (r *Roster) Forget(ctx context.Context, id wire.MinionID) (err error) {
 
 // Resolve returns the accepted minions that target matches, sorted, and the ids that a list names in vain.
 func (r *Roster) Resolve(ctx context.Context, target wire.Target) (matched, missing []wire.MinionID, err error) {
+	return r.ResolveAmong(ctx, target, nil)
+}
+
+// Narrower returns some of minions, in their order. It does not change the list.
+type Narrower func(ctx context.Context, minions []wire.MinionID) ([]wire.MinionID, error)
+
+// ResolveAmong is Resolve for someone who must learn nothing of some minions' grains
+// and pillars. A target that reads those is tried only on the minions that narrow leaves.
+func (r *Roster) ResolveAmong(
+	ctx context.Context, target wire.Target, narrow Narrower,
+) (matched, missing []wire.MinionID, err error) {
 	accepted, err := r.Store.KeyIDs(ctx, wire.Accepted)
 	if err != nil {
 		return nil, nil, err
@@ -106,8 +122,13 @@ func (r *Roster) Resolve(ctx context.Context, target wire.Target) (matched, miss
 	}
 	for _, name := range compiled.Listed() {
 		id := wire.MinionID(name)
-		if _, known := slices.BinarySearch(accepted, id); !known && target.Kind == "list" && id.Validate() == nil && !slices.Contains(missing, id) {
+		if _, known := slices.BinarySearch(accepted, id); !known && id.Validate() == nil {
 			missing = append(missing, id)
+		}
+	}
+	if narrow != nil && compiled.ReadsData() {
+		if accepted, err = narrow(ctx, accepted); err != nil {
+			return nil, nil, err
 		}
 	}
 	matched, err = r.filter(ctx, compiled, target, accepted)
@@ -150,11 +171,15 @@ func (r *Roster) filter(ctx context.Context, compiled *match.Target, target wire
 			Grains: func() *value.Dict { return read(storage.Grains) },
 			Pillar: func() *value.Dict { return read(storage.Pillar) },
 		}
-		if compiled.Matches(minion) && !unknown {
-			matched = append(matched, id)
-		}
+		matches, fault := compiled.Test(minion)
 		if err != nil {
 			return nil, err
+		}
+		if fault != nil {
+			return nil, wire.Errorf(wire.CodeInvalid, "invalid target: for the minion %s, %v", id, fault)
+		}
+		if matches && !unknown {
+			matched = append(matched, id)
 		}
 	}
 	return matched, nil

@@ -18,7 +18,7 @@ func (m master) batchModule() function.Module {
 		function.Define("stop", "Halt a batch. Returns False if it is unknown, finished or already halted.", m.stopBatch),
 		function.Define("resume", "Go on with a halted batch, in the background. Returns False if it is not one.",
 			func(ctx context.Context, _ *function.Env, args jidArgs) (bool, error) {
-				return m.Jobs.Resume(ctx, args.JID)
+				return m.jobs.Resume(ctx, args.JID)
 			}),
 	}}
 }
@@ -29,7 +29,7 @@ type jidArgs struct {
 
 // load returns nil for a job that the store does not have.
 func (m master) load(ctx context.Context, jid wire.JID) (*storage.Job, error) {
-	stored, err := m.Store.Load(ctx, jid)
+	stored, err := m.store.Load(ctx, jid)
 	if errors.Is(err, storage.ErrNotFound) {
 		return nil, nil
 	}
@@ -38,7 +38,7 @@ func (m master) load(ctx context.Context, jid wire.JID) (*storage.Job, error) {
 
 // openJobs passes over a damaged job, which must not hide the others.
 func (m master) openJobs(ctx context.Context) (open []*storage.Job, err error) {
-	jids, err := m.Store.Open(ctx)
+	jids, err := m.store.Open(ctx)
 	for _, jid := range jids {
 		stored, err := m.load(ctx, jid)
 		if err != nil && !errors.Is(err, storage.ErrDamaged) {
@@ -75,5 +75,5 @@ type stopArgs struct {
 }
 
 func (m master) stopBatch(ctx context.Context, _ *function.Env, args stopArgs) (bool, error) {
-	return m.Jobs.Halt(ctx, args.JID, jobs.Halt{Reason: rollout.ReasonStop, Kill: args.Kill})
+	return m.jobs.Halt(ctx, args.JID, jobs.Halt{Reason: rollout.ReasonStop, Kill: args.Kill})
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"salt/modes/invoke"
+	"salt/modes/master/dispatch"
 	"salt/modes/master/storage"
 	"salt/state/function"
 	"salt/state/value"
@@ -17,13 +18,13 @@ type targetArgs struct {
 
 func (m master) cacheModule() function.Module {
 	data := func(table storage.Table) func(context.Context, wire.MinionID) (value.Value, error) {
-		return func(ctx context.Context, id wire.MinionID) (value.Value, error) { return m.Roster.Data(ctx, table, id) }
+		return func(ctx context.Context, id wire.MinionID) (value.Value, error) { return m.roster.Data(ctx, table, id) }
 	}
 	return function.Module{Name: "cache", Functions: []function.Function{
 		function.Query("grains", "Return the grains that the minions last reported.", m.perMinion(data(storage.Grains))),
 		function.Query("pillar", "Return the pillar that the minions last got, with secrets hashed.", m.perMinion(data(storage.Pillar))),
 		function.Query("mine", "Return the minions' entries in the mine.", m.perMinion(func(ctx context.Context, id wire.MinionID) (value.Value, error) {
-			entries, err := m.Roster.Mine(ctx, id)
+			entries, err := m.roster.Mine(ctx, id)
 			byName := value.NewDict()
 			for _, entry := range entries {
 				byName.Set(entry.Name, entry.Value.Value())
@@ -32,7 +33,7 @@ func (m master) cacheModule() function.Module {
 		})),
 		function.Define("clear_mine", "Remove the minions' entries from the mine.", func(ctx context.Context, env *function.Env, args targetArgs) (bool, error) {
 			_, err := m.perMinion(func(ctx context.Context, id wire.MinionID) (value.Value, error) {
-				return nil, m.Roster.ChangeMine(ctx, id, wire.MineChange{Clear: true})
+				return nil, m.roster.ChangeMine(ctx, id, wire.MineChange{Clear: true})
 			})(ctx, env, args)
 			return err == nil, err
 		}),
@@ -41,11 +42,11 @@ func (m master) cacheModule() function.Module {
 
 func (m master) perMinion(read func(context.Context, wire.MinionID) (value.Value, error)) func(context.Context, *function.Env, targetArgs) (*value.Dict, error) {
 	return func(ctx context.Context, _ *function.Env, args targetArgs) (*value.Dict, error) {
-		target, err := invoke.NewTarget(args.Kind, args.Target)
+		target, err := givenTarget(ctx, args.Kind, args.Target)
 		if err != nil {
 			return nil, err
 		}
-		minions, _, err := m.Roster.Resolve(ctx, target)
+		minions, _, err := m.roster.Resolve(ctx, target)
 		found := value.NewDict()
 		for i := 0; i < len(minions) && err == nil; i++ {
 			var data value.Value
@@ -66,7 +67,13 @@ func (m master) mineModule() function.Module {
 	return function.Module{Name: "mine", Functions: []function.Function{
 		function.Query("get", "Return what the targeted minions have put in the mine under a name.",
 			func(ctx context.Context, _ *function.Env, args invoke.MineArgs) (*value.Dict, error) {
-				return args.Get("", func(query wire.MineQuery) ([]wire.MineResult, error) { return m.Roster.ReadMine(ctx, "", query) })
+				return args.Get("", func(query wire.MineQuery) ([]wire.MineResult, error) {
+					target, err := dispatch.AsCaller(ctx, query.Target)
+					if err != nil {
+						return nil, err
+					}
+					return m.roster.ReadMine(ctx, "", wire.MineQuery{Target: target, Names: query.Names})
+				})
 			}),
 		function.Define("update", "Have the targeted minions update the mine.",
 			func(ctx context.Context, env *function.Env, args mineUpdateArgs) (function.Result, error) {

@@ -28,7 +28,7 @@ func (m master) jobsModule() function.Module {
 		function.Query("statuses", "Say where each target of a job stands: pending, sent, returned, interrupted, silent, not connected or expired.", m.statuses),
 		function.Query("watch", "Follow a job, a batch or an orchestration to its end, and return its results.",
 			func(ctx context.Context, env *function.Env, args jidArgs) (*value.Dict, error) {
-				if err := m.Jobs.Watch(ctx, wire.WatchQuery{JID: args.JID}, func(wire.Update) error { return nil }); err != nil {
+				if err := m.jobs.Watch(ctx, wire.WatchQuery{JID: args.JID}, func(wire.Update) error { return nil }); err != nil {
 					return nil, err
 				}
 				return m.lookup(ctx, env, lookupArgs{jobArgs: jobArgs{jidArgs: args}, Returned: true})
@@ -66,7 +66,7 @@ func summary(job wire.Job) *value.Dict {
 // results returns each answer as Salt's job cache gives it.
 func (m master) results(ctx context.Context, stored *storage.Job) (*value.Dict, error) {
 	results := value.NewDict()
-	return results, m.Store.Returns(ctx, stored.Job.JID, stored.Answered(), func(minion wire.MinionID, ret wire.Return) error {
+	return results, m.store.Returns(ctx, stored.Job.JID, stored.Answered(), func(minion wire.MinionID, ret wire.Return) error {
 		returned := ret.Value.Value()
 		if stored.Origin == storage.Runner {
 			returned = invoke.Record(stored.Job, minion, ret, returned)
@@ -145,7 +145,7 @@ func (m master) exitSuccess(ctx context.Context, _ *function.Env, args jobArgs) 
 }
 
 func (m master) statuses(ctx context.Context, _ *function.Env, args jidArgs) (*value.Dict, error) {
-	stored, err := m.Store.Load(ctx, args.JID)
+	stored, err := m.store.Load(ctx, args.JID)
 	if err != nil {
 		return nil, err
 	}
@@ -228,7 +228,7 @@ func (args searchArgs) admits(job wire.Job) bool {
 
 // search returns the latest limit jobs that match, oldest first; all of them if limit is negative.
 func (m master) search(ctx context.Context, args searchArgs, limit int) (found []wire.Job, err error) {
-	err = m.Store.Newest(ctx, func(record storage.Record) bool {
+	err = m.store.Newest(ctx, func(record storage.Record) bool {
 		if len(found) == limit || record.Job.JID.Time().Before(args.Start.Time) {
 			return false
 		}

@@ -55,7 +55,7 @@ type roll struct {
 
 // poll runs a function that answers at once, and does not wait for a minion that hangs.
 func (m master) poll(ctx context.Context, env *function.Env, name string, args pingArgs) (*wire.Tally, error) {
-	waiting, cancel := context.WithTimeout(ctx, cmp.Or(args.Timeout, m.Config.Timeout)+cmp.Or(args.Gather, m.Config.GatherTimeout))
+	waiting, cancel := context.WithTimeout(ctx, cmp.Or(args.Timeout, m.config.Timeout)+cmp.Or(args.Gather, m.config.GatherTimeout))
 	defer cancel()
 	tally, err := m.collect(waiting, env, executeArgs{Target: args.Target, Kind: args.Kind, Function: name, Timeout: args.Timeout})
 	if waiting.Err() != nil && tally.Targets != nil || wire.CodeOf(err) == wire.CodeNoMatch {
@@ -124,7 +124,7 @@ func (args presenceArgs) excludes(id wire.MinionID) bool {
 
 func (m master) connected(_ context.Context, _ *function.Env, args presenceArgs) (value.Value, error) {
 	hosts := map[wire.MinionID]string{}
-	for id, address := range m.Present() {
+	for id, address := range m.present() {
 		if !args.excludes(id) {
 			hosts[id], _, _ = net.SplitHostPort(address)
 		}
@@ -136,7 +136,7 @@ func (m master) connected(_ context.Context, _ *function.Env, args presenceArgs)
 }
 
 func (m master) notConnected(ctx context.Context, _ *function.Env, args presenceArgs) ([]wire.MinionID, error) {
-	accepted, err := m.Store.KeyIDs(ctx, wire.Accepted)
-	present := m.Present()
+	accepted, err := m.store.KeyIDs(ctx, wire.Accepted)
+	present := m.present()
 	return slices.DeleteFunc(slices.Clone(accepted), func(id wire.MinionID) bool { return present[id] != "" || args.excludes(id) }), err
 }

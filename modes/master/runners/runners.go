@@ -18,11 +18,9 @@ import (
 	"salt/transport/wire"
 )
 
-type master struct{ *dispatch.Dispatcher }
-
 // Modules returns the runners of a master.
 func Modules(d *dispatch.Dispatcher) []function.Module {
-	m := master{d}
+	m := masterOf(d)
 	return []function.Module{
 		m.batchModule(), m.cacheModule(), m.fileserverModule(), gitPillarModule(), m.jobsModule(), m.manageModule(), m.mineModule(),
 		{Name: "config", Functions: []function.Function{
@@ -30,10 +28,10 @@ func Modules(d *dispatch.Dispatcher) []function.Module {
 		}},
 		{Name: "doc", Functions: []function.Function{
 			function.Query("runner", "Document the runners.", func(_ context.Context, _ *function.Env, args sys.Selection) (value.Value, error) {
-				return sys.Functions(d.Runners()).Docs(args.Patterns), nil
+				return sys.Functions(m.runners()).Docs(args.Patterns), nil
 			}),
 			function.Query("wheel", "Document the wheel functions.", func(_ context.Context, _ *function.Env, args sys.Selection) (value.Value, error) {
-				return sys.Functions(d.Wheel).Docs(args.Patterns), nil
+				return sys.Functions(m.wheel).Docs(args.Patterns), nil
 			}),
 			function.Query("execution", "Document the execution functions.", func(_ context.Context, env *function.Env, args sys.Selection) (value.Value, error) {
 				return sys.Functions(env.Registry).Docs(args.Patterns), nil
@@ -68,7 +66,7 @@ type configArgs struct {
 }
 
 func (m master) configGet(_ context.Context, _ *function.Env, args configArgs) (value.Value, error) {
-	if setting, ok := value.Traverse(m.Config.Shown(), args.Key, args.Delimiter); ok {
+	if setting, ok := value.Traverse(m.config.Shown(), args.Key, args.Delimiter); ok {
 		return value.Clone(setting), nil
 	}
 	return args.Default, nil
@@ -84,7 +82,7 @@ func (m master) sendEvent(_ context.Context, _ *function.Env, args eventArgs) (b
 	if err := errors.Join(err, events.Check(wire.Event{Tag: args.Tag, Data: packed})); err != nil {
 		return false, err
 	}
-	m.Bus.Publish(args.Tag, args.Data)
+	m.bus.Publish(args.Tag, args.Data)
 	return true, nil
 }
 
@@ -99,7 +97,7 @@ type printEventsArgs struct {
 
 func (m master) printEvents(ctx context.Context, _ *function.Env, args printEventsArgs) (string, error) {
 	enough := errors.New("enough events")
-	err := m.Bus.Listen(events.Everywhere, "*").Each(ctx, func(event wire.Event) error {
+	err := m.bus.Listen(events.Everywhere, "*").Each(ctx, func(event wire.Event) error {
 		if !access.NameMatches(args.Match, event.Tag) {
 			return nil
 		}
@@ -146,7 +144,7 @@ type executeArgs struct {
 
 func (m master) collect(ctx context.Context, env *function.Env, args executeArgs) (*wire.Tally, error) {
 	call, err := invoke.NewCall(args.Function, args.Args, args.Kwargs)
-	target, targetErr := invoke.NewTarget(args.Kind, args.Target)
+	target, targetErr := givenTarget(ctx, args.Kind, args.Target)
 	if err := errors.Join(err, targetErr); err != nil {
 		return &wire.Tally{}, err
 	}

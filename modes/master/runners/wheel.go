@@ -17,6 +17,6 @@ func Wheel(d *dispatch.Dispatcher) []function.Module {
 					return d.Config.Shown(), nil
 				}),
 		}},
-		{Name: "minions", Functions: []function.Function{function.Query("connected", "List the minions that are connected.", master{d}.connected)}},
+		{Name: "minions", Functions: []function.Function{function.Query("connected", "List the minions that are connected.", masterOf(d).connected)}},
 	}
 }

@@ -10,7 +10,6 @@ import (
 	"runtime/debug"
 	"strconv"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"go.etcd.io/bbolt"
@@ -21,11 +20,10 @@ import (
 // Embedded is the store of a master that stands alone.
 type Embedded struct {
 	*keyFolders
-	db        *bbolt.DB
-	name      string
-	largeDir  string
-	log       *slog.Logger
-	unmapping atomic.Bool
+	db       *bbolt.DB
+	name     string
+	largeDir string
+	log      *slog.Logger
 
 	mu      sync.Mutex
 	waiting []write
@@ -117,12 +115,6 @@ func guarded(work func() error) (err error) {
 }
 
 func (e *Embedded) view(read func(*bbolt.Tx) error) error {
-	if !e.unmapping.Swap(true) {
-		time.AfterFunc(time.Second, func() {
-			e.unmapping.Store(false)
-			_ = guarded(func() error { return e.db.View(unmapPages) }) // it only saves memory
-		})
-	}
 	return guarded(func() error { return e.db.View(read) })
 }
 

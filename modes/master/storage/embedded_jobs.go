@@ -57,19 +57,33 @@ func (e *Embedded) Commit(_ context.Context, changes []Change) error {
 // Insert implements Jobs.
 func (e *Embedded) Insert(_ context.Context, change Change) (inserted bool, err error) {
 	err = e.update(func(tx *bbolt.Tx) error {
-		if inserted = bucket(tx, recordBucket).Get([]byte(change.JID)) == nil; inserted {
-			return apply(tx, change)
+		inserted = bucket(tx, recordBucket).Get([]byte(change.JID)) == nil
+		if !inserted {
+			return nil
 		}
-		return nil
+		return apply(tx, change)
 	})
 	return inserted, err
 }
 
+func applyDeletion(tx *bbolt.Tx, change Change) error {
+	if change.Create != nil {
+		record, err := wire.Marshal(change.Create)
+		if err != nil || !bytes.Equal(record, bucket(tx, recordBucket).Get([]byte(change.JID))) {
+			return err
+		}
+	}
+	return erase(tx, change.JID)
+}
+
 func apply(tx *bbolt.Tx, change Change) (err error) {
 	key := []byte(change.JID)
-	if change.Delete || change.Create != nil {
-		if err := erase(tx, change.JID); err != nil || change.Delete {
-			return err
+	if change.Delete {
+		return applyDeletion(tx, change)
+	}
+	if change.Create != nil {
+		if bucket(tx, recordBucket).Get(key) != nil {
+			return &TakenError{JID: change.JID}
 		}
 		err = put(bucket(tx, recordBucket), key, change.Create)
 	}

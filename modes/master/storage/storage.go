@@ -25,6 +25,11 @@ var ErrDamaged = errors.New("damaged in the master's store")
 // ErrNotFound reports a job or a record that the store does not have.
 var ErrNotFound = errors.New("not in the master's store")
 
+// TakenError reports a Commit that failed as a whole, because the id of a job that it creates belongs to another.
+type TakenError struct{ JID wire.JID }
+
+func (e *TakenError) Error() string { return "the job id " + string(e.JID) + " is taken" }
+
 // Store is a master's whole memory. It is safe for concurrent use.
 type Store interface {
 	Jobs
@@ -55,6 +60,8 @@ type Record struct {
 	Origin  Origin          `msgpack:"origin,omitempty"`
 	Policy  rollout.Policy  `msgpack:"policy"`
 	Missing []wire.MinionID `msgpack:"missing,omitempty"` // named in a list, but not accepted
+	// Key stands for the request that started the job, so that a repeat of it can be told from another job.
+	Key string `msgpack:"key,omitempty"`
 }
 
 // Batch reports whether the job rolls out in steps.
@@ -96,7 +103,8 @@ type Answer struct {
 // LargeReturn is the size from which a return goes through PutLarge.
 const LargeReturn = 1 << 20
 
-// Change is what happened to one job.
+// Change is what happened to one job. Create never replaces a job. Together with Delete, it names the
+// only record that may be deleted.
 type Change struct {
 	JID     wire.JID
 	Create  *Record
