@@ -7,13 +7,15 @@ import (
 	"runtime"
 	"strings"
 
+	"salt/state/machine"
+	"salt/state/platform"
 	"salt/state/value"
 )
 
 func boot() *value.Dict {
 	const secureBoot = "/sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c"
 	grains := value.NewDict(
-		"kernelparams", kernelParameters(read("/proc/cmdline")),
+		"kernelparams", kernelParameters(machine.KernelCommandLine()),
 		"efi", exists("/sys/firmware/efi"), "efi-secure-boot", false,
 	)
 	if variable, _ := os.ReadFile(secureBoot); bytes.HasSuffix(variable, []byte{1}) {
@@ -62,13 +64,14 @@ func initName() string {
 	if exists("/run/systemd/system") {
 		return "systemd"
 	}
-	switch name := read("/proc/1/comm"); name {
+	const first machine.Process = 1
+	switch name := first.Name(); name {
 	case "runit", "supervisord", "dumb-init", "tini":
 		return name
 	case "my_init":
 		return "runit"
 	case "init":
-		program, _ := os.ReadFile("/proc/1/exe")
+		program := first.Image()
 		for _, kind := range []string{"upstart", "sysvinit"} {
 			if bytes.Contains(bytes.ToLower(program), []byte(kind)) {
 				return kind
@@ -80,8 +83,8 @@ func initName() string {
 
 // systemdVersion reads the name of systemd's private library.
 func systemdVersion() string {
-	machine := kernel().Text("cpuarch")
-	for _, dir := range []string{"/usr/lib/" + machine + "-linux-gnu", "/usr/lib64", "/usr/lib", "/lib"} {
+	architecture := platform.ReadKernel().Architecture
+	for _, dir := range []string{"/usr/lib/" + architecture + "-linux-gnu", "/usr/lib64", "/usr/lib", "/lib"} {
 		for _, name := range entries(filepath.Join(dir, "systemd")) {
 			if rest, ok := strings.CutPrefix(name, "libsystemd-shared-"); ok {
 				return rest[:len(rest)-len(strings.TrimLeft(rest, "0123456789"))]

@@ -8,11 +8,13 @@ import (
 	"hash/crc32"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strconv"
 	"strings"
 	"time"
 
 	"salt/state/account"
+	"salt/state/platform"
 	"salt/state/value"
 	"salt/state/version"
 )
@@ -20,7 +22,8 @@ import (
 func coreGroups(opts *value.Dict) []group {
 	network := newNetwork(opts)
 	return []group{
-		{" id master server_id append_domain opts saltversion saltversioninfo saltpath ", func() *value.Dict { return identity(opts) }},
+		{" id master server_id append_domain opts saltversion saltversioninfo saltrelease saltpath ",
+			func() *value.Dict { return identity(opts) }},
 		{" cwd path systempath shell pid uid gid locale_info ", process},
 		{" username groupname ", owner},
 		{" pythonversion pythonexecutable ", python},
@@ -56,6 +59,7 @@ func identity(opts *value.Dict) *value.Dict {
 	grains := value.NewDict(
 		"id", string(id), "master", cmp.Or[value.Value](opts.Get("master"), ""), "server_id", int(serverID),
 		"saltversion", version.Salt, "saltversioninfo", value.NewList(dotted(version.Salt)...), "saltpath", program,
+		"saltrelease", version.Own,
 	)
 	if domain := opts.Text("append_domain"); domain != "" {
 		grains.Set("append_domain", domain)
@@ -77,6 +81,21 @@ func dotted(text string) []value.Value {
 		}
 	}
 	return parts
+}
+
+func kernel() *value.Dict {
+	k := platform.ReadKernel()
+	ps := "ps auxwww"
+	switch runtime.GOOS {
+	case "linux":
+		ps = "ps -efHww"
+	case "windows":
+		ps = "tasklist.exe"
+	}
+	return value.NewDict(
+		"kernel", k.Name, "nodename", k.Node, "kernelrelease", k.Release,
+		"kernelversion", k.Version, "cpuarch", k.Architecture, "ps", ps,
+	)
 }
 
 func process() *value.Dict {

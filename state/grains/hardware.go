@@ -3,40 +3,27 @@ package grains
 import (
 	"cmp"
 	"runtime"
-	"strconv"
 	"strings"
 
+	"salt/state/machine"
 	"salt/state/value"
 )
 
 func processors() *value.Dict {
-	count, model, flags := 0, "", ""
-	for line := range strings.Lines(read("/proc/cpuinfo")) {
-		key, text, _ := strings.Cut(line, ":")
-		switch strings.TrimSpace(key) {
-		case "processor":
-			count++
-		case "model name", "Processor", "cpu":
-			model = strings.TrimSpace(text)
-		case "flags", "Features", "features":
-			flags = text
-		}
-	}
+	found := machine.ReadProcessors()
 	return value.NewDict(
-		"num_cpus", cmp.Or(count, runtime.NumCPU()), "cpu_model", cmp.Or(model, "Unknown"), "cpu_flags", value.Strings(strings.Fields(flags)),
+		"num_cpus", cmp.Or(found.Count, runtime.NumCPU()),
+		"cpu_model", cmp.Or(found.Model, "Unknown"),
+		"cpu_flags", value.Strings(found.Flags),
 	)
 }
 
 func memory() *value.Dict {
-	grains := value.NewDict()
-	for line := range strings.Lines(read("/proc/meminfo")) {
-		key, rest, _ := strings.Cut(line, ":")
-		if kind, ok := strings.CutSuffix(key, "Total"); ok && (kind == "Mem" || kind == "Swap") {
-			kilobytes, _ := strconv.Atoi(strings.Trim(rest, " kB\n"))
-			grains.Set(strings.ToLower(kind)+"_total", kilobytes/1024)
-		}
+	figures, err := machine.Memory()
+	if err != nil {
+		return nil
 	}
-	return grains
+	return value.NewDict("mem_total", figures.Get("MemTotal")/1024, "swap_total", figures.Get("SwapTotal")/1024)
 }
 
 func disks() *value.Dict {
@@ -78,9 +65,9 @@ const dmi = "/sys/class/dmi/id/"
 func firmware() *value.Dict {
 	grains := value.NewDict()
 	if !exists(dmi) {
-		if model := read("/proc/device-tree/model"); model != "" {
+		if model, serial := machine.Board(); model != "" {
 			grains.Set("productname", model)
-			grains.Set("serialnumber", read("/proc/device-tree/serial-number"))
+			grains.Set("serialnumber", serial)
 		}
 		return grains
 	}

@@ -15,7 +15,9 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
+	"salt/state/platform"
 	"salt/state/store"
 )
 
@@ -93,6 +95,10 @@ func Edit(path string, mode fs.FileMode, change Change) error {
 		return err
 	})
 }
+
+// Lock waits for its turn to edit files in dir, and returns what ends the turn.
+// Anyone who can read a folder can lock it, so the wait is bounded.
+func Lock(dir string) (unlock func()) { return platform.LockFolder(dir, 15*time.Second) }
 
 func edit(path string, change Change, write func(text string) error) error {
 	defer Lock(filepath.Dir(path))()

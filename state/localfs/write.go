@@ -13,13 +13,13 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"sync"
 	"syscall"
 
 	"salt/state/files"
 	"salt/state/function"
+	"salt/state/machine"
 	"salt/state/store"
 )
 
@@ -28,10 +28,8 @@ const PrivateUmask fs.FileMode = 0o077
 
 // processUmask reads the umask without setting it, which other goroutines would feel.
 var processUmask = sync.OnceValue(func() fs.FileMode {
-	status, _ := os.ReadFile("/proc/self/status")
-	_, rest, _ := strings.Cut(string(status), "Umask:\t")
-	if mask, err := strconv.ParseUint(rest[:min(4, len(rest))], 8, 9); err == nil {
-		return fs.FileMode(mask)
+	if mask, known := machine.Self.Umask(); known {
+		return mask
 	}
 	return 0o022
 })

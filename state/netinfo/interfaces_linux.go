@@ -2,13 +2,9 @@ package netinfo
 
 import (
 	"encoding/binary"
-	"encoding/hex"
 	"fmt"
 	"net"
 	"net/netip"
-	"os"
-	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 )
@@ -97,31 +93,4 @@ func scopeName(scope byte) string {
 		return "site"
 	}
 	return "global"
-}
-
-// Gateways returns the default routes.
-func Gateways() (v4, v6 Gateway) {
-	table, _ := os.ReadFile("/proc/net/route")
-	for line := range strings.Lines(string(table)) {
-		if f := strings.Fields(line); len(f) >= 8 && f[1] == "00000000" && f[7] == "00000000" && !v4.Via.IsValid() {
-			number, _ := strconv.ParseUint(f[2], 16, 32)
-			v4 = gateway(binary.NativeEndian.AppendUint32(nil, uint32(number)))
-		}
-	}
-	table, _ = os.ReadFile("/proc/net/ipv6_route")
-	for line := range strings.Lines(string(table)) {
-		if f := strings.Fields(line); len(f) >= 10 && f[1] == "00" && f[9] != "lo" && !v6.Via.IsValid() {
-			via, _ := hex.DecodeString(f[4])
-			v6 = gateway(via)
-		}
-	}
-	return v4, v6
-}
-
-func gateway(via []byte) Gateway {
-	g := Gateway{Exists: true}
-	if slices.ContainsFunc(via, func(b byte) bool { return b != 0 }) {
-		g.Via, _ = netip.AddrFromSlice(via)
-	}
-	return g
 }

@@ -29,6 +29,3 @@ func Interfaces() ([]Interface, error) {
 	}
 	return interfaces, nil
 }
-
-// Gateways finds no routes here: they are read on Linux alone.
-func Gateways() (v4, v6 Gateway) { return v4, v6 }

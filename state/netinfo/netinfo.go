@@ -6,6 +6,8 @@ package netinfo
 import (
 	"net/netip"
 	"slices"
+
+	"salt/state/machine"
 )
 
 // Interface is one network interface.
@@ -48,4 +50,23 @@ func Sorted(interfaces []Interface, keep func(Interface, netip.Addr) bool) []str
 type Gateway struct {
 	Exists bool
 	Via    netip.Addr
+}
+
+// Gateways returns the default routes. They are read on Linux alone.
+func Gateways() (v4, v6 Gateway) {
+	routes, _ := machine.Routes()
+	for _, route := range routes {
+		found := &v6
+		if route.Gateway.Is4() {
+			found = &v4
+		}
+		if route.Destination.Bits() != 0 || route.Flags&machine.RouteReject != 0 || found.Via.IsValid() {
+			continue
+		}
+		found.Exists = true
+		if !route.Gateway.IsUnspecified() {
+			found.Via = route.Gateway
+		}
+	}
+	return v4, v6
 }

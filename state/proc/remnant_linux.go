@@ -1,21 +1,18 @@
 package proc
 
 import (
-	"bytes"
-	"os"
 	"strconv"
 	"strings"
 	"syscall"
+
+	"salt/state/machine"
 )
 
 // Stamp returns a word that tells the group's leader from any later process with its id, even after a reboot.
 func Stamp(group int) string {
-	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
-	stat, _ := os.ReadFile("/proc/" + strconv.Itoa(group) + "/stat")
-	const startTime = 19 // counted from the field after the command's name
-	stamp := strings.TrimSpace(string(boot)) + "/"
-	if fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:]); len(fields) > startTime {
-		stamp += string(fields[startTime])
+	stamp := machine.BootID() + "/"
+	if stat, exists := machine.Process(group).Stat(); exists {
+		stamp += strconv.Itoa(stat.StartTicks)
 	}
 	return stamp
 }

@@ -5,12 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 
+	"salt/state/machine"
+	"salt/state/platform"
 	"salt/state/regex"
 	"salt/state/value"
 )
@@ -51,26 +51,32 @@ func newDiskUsage(settings *value.Dict) (sensor, error) {
 }
 
 func (d diskUsage) sense(context.Context, *beacon) (events []*value.Dict, err error) {
-	table, err := os.ReadFile("/proc/self/mounts")
-	unescape := strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`)
+	mounts, err := machine.Mounts()
 	seen := map[string]bool{}
-	for line := range strings.Lines(string(table)) {
-		fields := strings.Fields(line)
-		if len(fields) < 2 || seen[fields[1]] {
+	for _, mount := range mounts {
+		if seen[mount.Point] {
 			continue
 		}
-		seen[fields[1]] = true
-		mount := unescape.Replace(fields[1])
+		seen[mount.Point] = true
 		for _, m := range d {
-			if matched, _ := m.mount.FullMatch(mount); matched == nil {
+			if matched, _ := m.mount.FullMatch(mount.Point); matched == nil {
 				continue
 			}
-			if used, free, ok := diskSpace(mount); ok && share(used, used+free) >= float64(m.limit) {
-				events = append(events, value.NewDict("diskusage", share(used, used+free), "mount", mount))
+			if used, known := usedShare(mount.Point); known && used >= float64(m.limit) {
+				events = append(events, value.NewDict("diskusage", used, "mount", mount.Point))
 			}
 		}
 	}
 	return events, err
+}
+
+// usedShare counts as df does: blocks that are reserved for root are neither used nor free.
+func usedShare(mount string) (percent float64, known bool) {
+	space, err := platform.SpaceOf(mount)
+	if err != nil || space.Total == 0 {
+		return 0, false
+	}
+	return share(float64(space.Used()), float64(space.Used()+space.Available)), true
 }
 
 type memoryUsage struct {
@@ -78,14 +84,9 @@ type memoryUsage struct {
 }
 
 func (m *memoryUsage) sense(context.Context, *beacon) ([]*value.Dict, error) {
-	report, err := os.ReadFile("/proc/meminfo")
-	sizes := map[string]float64{}
-	for line := range strings.Lines(string(report)) {
-		if fields := strings.Fields(line); len(fields) > 1 {
-			sizes[fields[0]], _ = strconv.ParseFloat(fields[1], 64)
-		}
-	}
-	if used := share(sizes["MemTotal:"]-sizes["MemAvailable:"], sizes["MemTotal:"]); used >= float64(m.Limit) {
+	figures, err := machine.Memory()
+	total, available := float64(figures.Get("MemTotal")), float64(figures.Get("MemAvailable"))
+	if used := share(total-available, total); used >= float64(m.Limit) {
 		return []*value.Dict{value.NewDict("memusage", used)}, nil
 	}
 	return nil, err
@@ -130,11 +131,7 @@ type load struct {
 }
 
 func (l *load) sense(context.Context, *beacon) ([]*value.Dict, error) {
-	report, err := os.ReadFile("/proc/loadavg")
-	var loads [3]float64
-	if err == nil {
-		_, err = fmt.Sscan(string(report), &loads[0], &loads[1], &loads[2])
-	}
+	loads, err := machine.Load()
 	if err != nil || !l.notable(loads) {
 		return nil, err
 	}
@@ -174,25 +171,10 @@ func (p *processes) sense(context.Context, *beacon) (events []*value.Dict, err e
 	return events, nil
 }
 
-// kernelNameLength is where the kernel cuts a process's name short.
-const kernelNameLength = 15
-
-func processNames() (names []string, err error) {
-	paths, _ := filepath.Glob("/proc/[0-9]*/comm")
-	if len(paths) == 0 {
-		return nil, errors.New("there is no /proc to list processes from")
+func processNames() (names []string, _ error) {
+	all, err := machine.Processes()
+	for _, p := range all {
+		names = append(names, p.Name())
 	}
-	for _, path := range paths {
-		// A process may end at any point here, and then it is rightly left out.
-		comm, _ := os.ReadFile(path)
-		name := strings.TrimSuffix(string(comm), "\n")
-		if len(name) == kernelNameLength {
-			line, _ := os.ReadFile(filepath.Join(filepath.Dir(path), "cmdline"))
-			if program, _, _ := strings.Cut(string(line), "\x00"); strings.HasPrefix(filepath.Base(program), name) {
-				name = filepath.Base(program)
-			}
-		}
-		names = append(names, name)
-	}
-	return names, nil
+	return names, err
 }

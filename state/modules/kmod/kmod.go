@@ -9,10 +9,12 @@ import (
 	"io/fs"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"salt/state/function"
 	"salt/state/linefile"
+	"salt/state/machine"
 	"salt/state/value"
 )
 
@@ -86,7 +88,15 @@ func namesIn(path string) []string {
 func moduleDir(env *function.Env) string {
 	return "/lib/modules/" + env.GrainText("kernelrelease") + "/"
 }
-func loaded() []string                   { return namesIn("/proc/modules") }
+
+func loaded() (names []string) {
+	for _, module := range machine.KernelModules() {
+		names = append(names, module.Name)
+	}
+	slices.Sort(names)
+	return names
+}
+
 func builtIn(env *function.Env) []string { return namesIn(moduleDir(env) + "modules.builtin") }
 
 func bootFile(env *function.Env) string {
@@ -111,15 +121,14 @@ func available(env *function.Env) []string {
 }
 
 func describe(context.Context, *function.Env, function.NoArgs) (*value.List, error) {
-	lines, err := linefile.Read("/proc/modules")
 	modules := value.NewList()
-	for _, line := range lines {
-		if f := strings.Fields(line); len(f) > 3 {
-			users := strings.FieldsFunc(f[3], func(c rune) bool { return c == ',' || c == '-' })
-			modules.Append(value.NewDict("size", f[1], "module", f[0], "depcount", f[2], "deps", value.Strings(users)))
-		}
+	for _, m := range machine.KernelModules() {
+		modules.Append(value.NewDict(
+			"size", strconv.Itoa(m.Size), "module", m.Name,
+			"depcount", strconv.Itoa(m.Uses), "deps", value.Strings(m.UsedBy),
+		))
 	}
-	return modules, err
+	return modules, nil
 }
 
 func without(names, others []string) []string {

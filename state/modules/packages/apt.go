@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"salt/state/function"
+	"salt/state/platform"
 	"salt/state/proc"
 	"salt/state/value"
 )
@@ -102,7 +103,7 @@ func (m apt) runCommand(ctx context.Context, command proc.Command) (string, erro
 	return result.Stdout, cmp.Or(err, failure)
 }
 
-func (apt) busy() bool { return isLocked("/var/lib/dpkg/lock-frontend") }
+func (apt) busy() bool { return platform.RecordLocked("/var/lib/dpkg/lock-frontend") }
 
 // namesOnly keeps apt from reading an unknown name with a dot or a plus as a regular expression.
 const namesOnly = "-oAPT::Cmd::Pattern-Only=true"

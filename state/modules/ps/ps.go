@@ -1,4 +1,5 @@
-// Package ps finds, describes and signals Linux processes. It signals only single processes, never a group.
+// Package ps finds, describes and signals Linux processes, and measures what they use.
+// It signals only single processes, never a group.
 package ps
 
 import (
@@ -11,6 +12,7 @@ import (
 	"syscall"
 
 	"salt/state/function"
+	"salt/state/machine"
 	"salt/state/value"
 )
 
@@ -35,6 +37,18 @@ func Module() function.Module {
 			return a.send(a.PID)
 		}),
 		function.Define("pkill", "Send a signal to the processes whose name holds a text.", killMatching),
+		function.Query("top", "List the processes that use the processors most.", top),
+		function.Query("cpu_percent", "Measure how busy the processors are.", cpuPercent),
+		function.Query("cpu_times", "Return the seconds that the processors have spent in each way.", cpuTimes),
+		function.Query("num_cpus", "Return the number of processors.", processorCount),
+		function.Query("virtual_memory", "Return the use of memory, in bytes.", virtualMemory),
+		function.Query("swap_memory", "Return the use of swap space, in bytes.", swapMemory),
+		function.Query("total_physical_memory", "Return the size of the memory, in bytes.", totalMemory),
+		function.Query("disk_usage", "Return the use of the file system that holds a path.", diskUsage),
+		function.Query("disk_partitions", "List the mounted file systems.", partitions),
+		function.Query("disk_partition_usage", "List them with their use.", partitionUsage),
+		function.Query("network_io_counters", "Return what the network has carried since boot.", traffic),
+		function.Query("boot_time", "Return when the machine booted.", bootTime),
 	}}
 }
 
@@ -62,13 +76,14 @@ func (s signalling) send(pid int) (bool, error) {
 }
 
 func killMatching(_ context.Context, _ *function.Env, a struct {
-	filter
+	sought
 	signalling
+	searching
 }) (any, error) {
 	if a.Pattern == "" && a.User == "" {
 		return nil, errors.New("an empty pattern would match every process")
 	}
-	pids, failures := a.find()
+	pids, failures := filter{a.sought, a.searching}.find()
 	killed := value.NewList()
 	for _, pid := range pids {
 		sent, err := a.send(pid)
@@ -86,10 +101,12 @@ func info(_ context.Context, _ *function.Env, a struct {
 	identified
 	Attributes []string `arg:"attrs" doc:"Only these attributes."`
 }) (*value.Dict, error) {
-	if process(a.PID).read("stat") == "" {
+	p := machine.Process(a.PID)
+	stat, exists := p.Stat()
+	if !exists || a.PID <= 0 {
 		return nil, fmt.Errorf("process PID not found (pid=%d)", a.PID)
 	}
-	all := process(a.PID).describe()
+	all := describe(p, stat)
 	if len(a.Attributes) == 0 {
 		return all, nil
 	}

@@ -13,8 +13,10 @@ import (
 
 	"salt/state/function"
 	"salt/state/linefile"
+	"salt/state/machine"
 	"salt/state/modules/ps"
 	"salt/state/modules/timezone"
+	"salt/state/platform"
 	"salt/state/regex"
 	"salt/state/render/filters"
 	"salt/state/value"
@@ -24,10 +26,10 @@ import (
 func Module() function.Module {
 	return function.Module{Name: "status", Functions: []function.Function{
 		function.Query("uptime", "Say for how long the machine has been up.", uptime),
-		function.Query("loadavg", "Return the load averages.", fromProc("loadavg", loadAverages)),
-		function.Query("meminfo", "Return the kernel's figures for memory.", fromProc("meminfo", memory)),
-		function.Query("vmstats", "Return the kernel's counters for virtual memory.", fromProc("vmstat", counters)),
-		function.Query("version", "Return the kernel's version line.", fromProc("version", func(text string) value.Value { return strings.TrimSpace(text) })),
+		function.Query("loadavg", "Return the load averages.", loadAverages),
+		function.Query("meminfo", "Return the kernel's figures for memory.", memory),
+		function.Query("vmstats", "Return the kernel's counters for virtual memory.", counters),
+		function.Query("version", "Return the kernel's version line.", kernelVersion),
 		function.Query("diskusage", "Return the size and free space of file systems, in bytes.", diskUsage),
 		function.Query("nproc", "Return the number of processors.", func(context.Context, *function.Env, function.NoArgs) (int, error) {
 			return runtime.NumCPU(), nil
@@ -46,54 +48,41 @@ func Module() function.Module {
 	}}
 }
 
-func readProc(name string) (string, error) {
-	data, err := os.ReadFile("/proc/" + name)
-	if err != nil {
-		return "", fmt.Errorf("this function needs Linux's /proc: %w", err)
-	}
-	return string(data), nil
+func kernelVersion(context.Context, *function.Env, function.NoArgs) (string, error) {
+	return machine.KernelVersion()
 }
 
-func fromProc(name string, parse func(string) value.Value) func(context.Context, *function.Env, function.NoArgs) (value.Value, error) {
-	return func(context.Context, *function.Env, function.NoArgs) (value.Value, error) {
-		text, err := readProc(name)
-		return parse(text), err
-	}
+func loadAverages(context.Context, *function.Env, function.NoArgs) (*value.Dict, error) {
+	load, err := machine.Load()
+	return value.NewDict("1-min", load[0], "5-min", load[1], "15-min", load[2]), err
 }
 
-func loadAverages(text string) value.Value {
-	var one, five, fifteen float64
-	_, _ = fmt.Sscan(text, &one, &five, &fifteen) // the kernel's format is fixed
-	return value.NewDict("1-min", one, "5-min", five, "15-min", fifteen)
-}
-
-func memory(text string) value.Value {
-	figures := value.NewDict()
-	for line := range strings.Lines(text) {
-		if f := strings.Fields(line); len(f) == 2 {
-			figures.Set(strings.TrimSuffix(f[0], ":"), value.NewDict("value", f[1]))
-		} else if len(f) == 3 {
-			figures.Set(strings.TrimSuffix(f[0], ":"), value.NewDict("value", f[1], "unit", f[2]))
+func memory(context.Context, *function.Env, function.NoArgs) (*value.Dict, error) {
+	figures, err := machine.Memory()
+	described := value.NewDict()
+	for _, figure := range figures {
+		one := value.NewDict("value", strconv.Itoa(figure.Value))
+		if figure.Unit != "" {
+			one.Set("unit", figure.Unit)
 		}
+		described.Set(figure.Name, one)
 	}
-	return figures
+	return described, err
 }
 
-func counters(text string) value.Value {
-	figures := value.NewDict()
-	for line := range strings.Lines(text) {
-		name, digits, _ := strings.Cut(strings.TrimSpace(line), " ")
-		n, _ := strconv.Atoi(digits)
-		figures.Set(name, n)
+func counters(context.Context, *function.Env, function.NoArgs) (*value.Dict, error) {
+	figures, err := machine.VirtualMemory()
+	described := value.NewDict()
+	for _, figure := range figures {
+		described.Set(figure.Name, figure.Value)
 	}
-	return figures
+	return described, err
 }
 
 func uptime(ctx context.Context, env *function.Env, _ function.NoArgs) (*value.Dict, error) {
-	text, err := readProc("uptime")
-	whole, _, _ := strings.Cut(text, ".")
-	seconds, _ := strconv.Atoi(whole)
-	booted := time.Now().UTC().Add(-time.Duration(seconds) * time.Second)
+	up, err := machine.Uptime()
+	seconds := int(up.Seconds())
+	booted := time.Now().UTC().Add(-up)
 	report := value.NewDict(
 		"seconds", seconds, "since_iso", booted.Format("2006-01-02T15:04:05.000000"), "since_t", int(booted.Unix()),
 		"days", seconds/86400, "time", fmt.Sprintf("%d:%d", seconds%86400/3600, seconds%3600/60),
@@ -108,17 +97,17 @@ func diskUsage(_ context.Context, _ *function.Env, a struct {
 	Choices []string `arg:"*" doc:"Paths, or globs for types of file system; all by default."`
 }) (*value.Dict, error) {
 	paths := slices.DeleteFunc(slices.Clone(a.Choices), func(choice string) bool { return !strings.HasPrefix(choice, "/") })
-	mounts, err := readProc("mounts")
-	for line := range strings.Lines(mounts) {
-		f := strings.Fields(line)
-		if len(f) > 2 && (len(a.Choices) == 0 || slices.ContainsFunc(a.Choices, func(kind string) bool { return regex.Glob(kind, f[2]) })) {
-			paths = append(paths, strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`).Replace(f[1]))
+	mounts, err := machine.Mounts()
+	for _, mount := range mounts {
+		ofType := func(kind string) bool { return regex.Glob(kind, mount.Type) }
+		if len(a.Choices) == 0 || slices.ContainsFunc(a.Choices, ofType) {
+			paths = append(paths, mount.Point)
 		}
 	}
 	usage := value.NewDict()
 	for _, path := range paths {
-		if available, total, err := space(path); err == nil {
-			usage.Set(path, value.NewDict("available", available, "total", total))
+		if space, err := platform.SpaceOf(path); err == nil {
+			usage.Set(path, value.NewDict("available", int(space.Available), "total", int(space.Total)))
 		} else if !os.IsNotExist(err) {
 			usage.Set(path, value.NewDict("available", nil, "total", nil))
 		}

@@ -1,3 +1,0 @@
-package packages
-
-func isLocked(string) bool { return false }

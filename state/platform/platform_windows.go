@@ -1,0 +1,45 @@
+package platform
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"runtime"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/windows"
+)
+
+// ReadKernel asks the kernel for its names.
+func ReadKernel() Kernel {
+	node, _ := os.Hostname()
+	v := windows.RtlGetVersion()
+	release := fmt.Sprintf("%d.%d.%d", v.MajorVersion, v.MinorVersion, v.BuildNumber)
+	return Kernel{
+		Name: "Windows", Release: release, Version: release,
+		Node: node, Architecture: strings.ToUpper(runtime.GOARCH),
+	}
+}
+
+// SpaceOf is not supported here.
+func SpaceOf(string) (Space, error) { return Space{}, errors.ErrUnsupported }
+
+var turn sync.Mutex
+
+// LockFolder waits for its turn, and returns what ends the turn. Here it orders only this process.
+func LockFolder(string, time.Duration) (unlock func()) {
+	turn.Lock()
+	return turn.Unlock
+}
+
+// RecordLocked is always false here.
+func RecordLocked(string) bool { return false }
+
+// MakeNode is not supported here.
+func MakeNode(string, NodeKind, uint32, uint32) error { return errors.ErrUnsupported }
+
+// DeviceNumbers returns zeros here.
+func DeviceNumbers(fs.FileInfo) (major, minor uint32) { return 0, 0 }
