@@ -1,18 +1,16 @@
 // Package account looks up users and groups without cgo. It reads /etc/passwd
 // and /etc/group afresh on every call, and asks getent about the rest, so that
 // accounts from LDAP or SSSD are found too. Callers cache for as long as suits them.
+// If getent hangs or breaks, that is an error of its own, and never "does not exist".
 package account
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 )
 
 // errUnknown reports a user or group that does not exist.
@@ -35,7 +33,10 @@ type Group struct {
 
 // LookupUser finds a user by name, or failing that by number.
 func LookupUser(nameOrID string) (User, error) {
-	fields := lookup("passwd", 7, nameOrID)
+	fields, err := lookup("passwd", 7, nameOrID)
+	if err != nil {
+		return User{}, fmt.Errorf("looking up user '%s': %w", nameOrID, err)
+	}
 	if fields == nil {
 		return User{}, fmt.Errorf("user '%s' %w", nameOrID, errUnknown)
 	}
@@ -44,7 +45,10 @@ func LookupUser(nameOrID string) (User, error) {
 
 // LookupGroup finds a group by name, or failing that by number.
 func LookupGroup(nameOrID string) (Group, error) {
-	fields := lookup("group", 4, nameOrID)
+	fields, err := lookup("group", 4, nameOrID)
+	if err != nil {
+		return Group{}, fmt.Errorf("looking up group '%s': %w", nameOrID, err)
+	}
 	if fields == nil {
 		return Group{}, fmt.Errorf("group '%s' %w", nameOrID, errUnknown)
 	}
@@ -59,14 +63,32 @@ func UserName(uid int) string {
 	return strconv.Itoa(uid)
 }
 
-// Users lists every user that the system will enumerate.
-func Users() []User { return list("passwd", 7, parseUser) }
+// ListUsers lists every user that the system will enumerate.
+func ListUsers() ([]User, error) { return list("passwd", 7, parseUser) }
 
-// Groups lists every group that the system will enumerate.
-func Groups() []Group { return list("group", 4, parseGroup) }
+// Users is ListUsers for a caller that is content with the local ones if getent fails.
+func Users() []User {
+	users, _ := ListUsers()
+	return users
+}
 
-// GroupIDs returns the user's primary group, then the others that it belongs to.
+// ListGroups lists every group that the system will enumerate.
+func ListGroups() ([]Group, error) { return list("group", 4, parseGroup) }
+
+// Groups is ListGroups for a caller that is content with the local ones if getent fails.
+func Groups() []Group {
+	groups, _ := ListGroups()
+	return groups
+}
+
+// GroupIDs is Memberships for a caller to whom too few groups are the safe answer.
 func GroupIDs(user User) []int {
+	ids, _ := Memberships(user)
+	return ids
+}
+
+// Memberships returns the user's primary group, then the others that it belongs to.
+func Memberships(user User) ([]int, error) {
 	ids := []int{user.GID}
 	add := func(gid int) {
 		if !slices.Contains(ids, gid) {
@@ -78,12 +100,14 @@ func GroupIDs(user User) []int {
 			add(group.GID)
 		}
 	}
-	for i, word := range strings.Fields(getent("group", "initgroups", user.Name)) {
-		if gid, err := strconv.Atoi(word); i > 0 && err == nil {
+	answer, err := getent("group", "initgroups", user.Name)
+	// The name comes first, and may hold spaces and digits.
+	for word := range strings.FieldsSeq(strings.TrimPrefix(answer, user.Name)) {
+		if gid, err := strconv.Atoi(word); err == nil {
 			add(gid)
 		}
 	}
-	return ids
+	return ids, err
 }
 
 func parseUser(f []string) User {
@@ -97,35 +121,41 @@ func parseGroup(f []string) Group {
 	return Group{Name: f[0], Password: f[1], GID: gid, Members: strings.FieldsFunc(f[3], func(r rune) bool { return r == ',' })}
 }
 
-func lookup(database string, width int, key string) []string {
+// lookup returns nil for a key that is unknown.
+func lookup(database string, width int, key string) ([]string, error) {
 	if key == "" {
-		return nil
+		return nil, nil
 	}
-	find := func(text string) []string {
-		all := records(text, width)
-		for _, column := range []int{0, 2} {
-			if i := slices.IndexFunc(all, func(f []string) bool { return f[column] == key }); i >= 0 {
-				return all[i]
-			}
+	local := records(read(database), width)
+	for _, column := range []int{0, 2} {
+		if i := slices.IndexFunc(local, func(f []string) bool { return f[column] == key }); i >= 0 {
+			return local[i], nil
 		}
-		return nil
 	}
-	if fields := find(read(database)); fields != nil {
-		return fields
+	// getent reads "+0", " 0" or a number past 32 bits as an id, and would answer with root.
+	_, notNumber := strconv.ParseInt(strings.TrimSpace(key), 10, 64)
+	if !errors.Is(notNumber, strconv.ErrSyntax) && !isID(key) {
+		return nil, nil
 	}
-	return find(getent(database, database, key))
+	// SSSD and winbind answer with the canonical spelling, which need not be the one asked for.
+	answer, err := getent(database, database, key)
+	if found := records(answer, width); len(found) > 0 {
+		return found[0], err
+	}
+	return nil, err
 }
 
-func list[T any](database string, width int, parse func([]string) T) []T {
+func list[T any](database string, width int, parse func([]string) T) ([]T, error) {
 	var all []T
 	seen := map[string]bool{}
-	for _, fields := range records(read(database)+"\n"+getent(database, database), width) {
+	answer, err := getent(database, database)
+	for _, fields := range records(read(database)+"\n"+answer, width) {
 		if !seen[fields[0]] {
 			seen[fields[0]] = true
 			all = append(all, parse(fields))
 		}
 	}
-	return all
+	return all, err
 }
 
 // records leaves out malformed lines, lest an id that is not a number be read as root's.
@@ -150,35 +180,33 @@ func read(name string) string {
 	return string(text)
 }
 
-// getent asks the system's name services, unless nsswitch.conf says that the database is only its file.
-// It does not go through package proc, which needs this package to start a child as a user.
-func getent(database, query string, keys ...string) string {
-	if onlyFiles(database) {
-		return ""
+// FindUser is LookupUser for a caller that must not take a number for an id,
+// and for whom a user that does not exist is no error.
+func FindUser(name string) (user User, exists bool, err error) {
+	user, err = LookupUser(name)
+	if errors.Is(err, errUnknown) || err == nil && user.Name != name && isID(name) {
+		return User{}, false, nil
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
-	defer cancel()
-	out, _ := exec.CommandContext(ctx, "getent", append([]string{"--", query}, keys...)...).Output() // it fails for an unknown key
-	return string(out)
+	return user, err == nil, err
 }
 
-func onlyFiles(database string) bool {
-	for line := range strings.Lines(read("nsswitch.conf")) {
-		if services, ok := strings.CutPrefix(line, database+":"); ok {
-			return strings.TrimSpace(services) == "files"
-		}
+// FindGroup is FindUser for a group.
+func FindGroup(name string) (group Group, exists bool, err error) {
+	group, err = LookupGroup(name)
+	if errors.Is(err, errUnknown) || err == nil && group.Name != name && isID(name) {
+		return Group{}, false, nil
 	}
-	return false
+	return group, err == nil, err
 }
 
-// UserNamed is LookupUser for a caller that must not take a number for an id.
+// UserNamed is FindUser for a caller that treats a failed look-up as it does an unknown user.
 func UserNamed(name string) (User, bool) {
-	user, err := LookupUser(name)
-	return user, err == nil && (user.Name == name || !isID(name))
+	user, exists, _ := FindUser(name)
+	return user, exists
 }
 
-// GroupNamed is LookupGroup for a caller that must not take a number for an id.
+// GroupNamed is UserNamed for a group.
 func GroupNamed(name string) (Group, bool) {
-	group, err := LookupGroup(name)
-	return group, err == nil && (group.Name == name || !isID(name))
+	group, exists, _ := FindGroup(name)
+	return group, exists
 }

@@ -28,7 +28,8 @@ func (j job) check() error {
 // names reports whether it is this job: by its identifier if it has one, and else by its command.
 func (j job) names(it item) bool {
 	if it.identifier != "" {
-		return it.identifier == j.identifier
+		// Salt writes a comment that holds the mark as it is, so that the rest of it precedes the identifier.
+		return it.identifier == j.identifier || strings.HasSuffix(it.identifier, " "+identifierMark+j.identifier)
 	}
 	return it.kind >= timed && it.command == j.command
 }

@@ -5,6 +5,7 @@ package cron
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"salt/state/bind"
@@ -22,6 +23,8 @@ func Module() function.Module {
 			}),
 			function.Query("list_tab", "Return a user's jobs and variables.", list),
 			function.Query("ls", "The same as cron.list_tab.", list),
+			function.Query("get_entry", "Return one job, or False.", getEntry),
+			function.Define("write_cron_file", "Replace a user's crontab by a file.", writeFile),
 			function.Define("set_job", "Add or change a timed job.", setJob),
 			function.Define("set_special", "Add or change a job such as @daily.", setSpecial),
 			function.Define("rm_job", "Remove a job.", removeJob),
@@ -35,6 +38,7 @@ func Module() function.Module {
 			function.DefineState("absent", "Take a job out of a crontab.", absent),
 			function.DefineState("env_present", "Make a crontab set a variable.", variablePresent),
 			function.DefineState("env_absent", "Take a variable out of a crontab.", variableAbsent),
+			function.DefineState("file", "Make a user's whole crontab be a file's text.", planFile),
 		},
 	}
 }
@@ -62,6 +66,24 @@ func list(ctx context.Context, env *function.Env, a owned) (*value.Dict, error) 
 		lists[it.kind].Append(entry)
 	}
 	return value.NewDict("pre", value.Strings(t.above), "crons", &lists[timed], "special", &lists[special], "env", &lists[variable]), err
+}
+
+func getEntry(ctx context.Context, env *function.Env, a struct {
+	owned
+	identified
+	Command string `arg:"cmd" doc:"The command, if no identifier is given."`
+}) (value.Value, error) {
+	key, wanted := "identifier", a.Identifier
+	if wanted == "" {
+		key, wanted = "cmd", a.Command
+	}
+	listed, err := list(ctx, env, a.owned)
+	for _, job := range slices.Concat(value.Listify(listed.Get("crons")), value.Listify(listed.Get("special"))) {
+		if found, _ := value.Child(job, key); found == wanted {
+			return job, err
+		}
+	}
+	return false, err
 }
 
 type times struct {
@@ -177,15 +199,26 @@ type stateOwner struct {
 	User string `arg:"user" default:"root" doc:"Whose crontab."`
 }
 
+// foresee asks the crontab program only if the spool does not show that there is nothing to do.
+func (o stateOwner) foresee(ctx context.Context, env *function.Env, change func(*table) effect) (effect, error) {
+	if text, sure := peek(env, o.User); sure {
+		if done := change(parse(text)); done == alreadyPresent || done == alreadyAbsent {
+			return done, nil
+		}
+	}
+	text, err := read(ctx, env, o.User)
+	return change(parse(text)), err
+}
+
 // plan words the effect that change has; noun is "Cron" or "Cron env".
 func (o stateOwner) plan(ctx context.Context, env *function.Env, noun, name string, change func(*table) effect) (function.Plan, error) {
-	text, err := read(ctx, env, o.User)
+	done, err := o.foresee(ctx, env, change)
 	if err != nil {
 		return function.Plan{}, err
 	}
 	subject := noun + " " + name
 	var would, did string
-	switch done := change(parse(text)); {
+	switch {
 	case done == alreadyAbsent && env.Test:
 		return function.Unchanged("%s is absent", subject), nil
 	case done == added:

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -11,6 +12,7 @@ import (
 	"salt/state/account"
 	"salt/state/function"
 	"salt/state/linefile"
+	"salt/state/localfs"
 	"salt/state/proc"
 )
 
@@ -120,7 +122,9 @@ func (it *item) annotate(comments []string) {
 func (it *item) render() {
 	var heading string
 	if it.comment != nil && *it.comment != "" {
-		heading = " " + strings.ReplaceAll(strings.TrimRight(*it.comment, " \n"), "\n", "\n# ")
+		// The mark in a comment would be read as the start of the identifier.
+		safe := strings.NewReplacer("\n", "\n# ", identifierMark, strings.Replace(identifierMark, ":", " :", 1))
+		heading = " " + safe.Replace(strings.TrimRight(*it.comment, " \n"))
 	}
 	if it.identifier != "" {
 		heading += " " + identifierMark + it.identifier
@@ -169,9 +173,9 @@ func crontab(user account.User, argument string) []string {
 // read fails on anything but a missing crontab, which it must not mistake for an empty one.
 // A user who does not exist yet has none.
 func read(ctx context.Context, env *function.Env, name string) (string, error) {
-	user, exists := account.UserNamed(name)
+	user, exists, err := account.FindUser(name)
 	if !exists {
-		return "", nil
+		return "", err
 	}
 	text, err := env.Proc.Output(ctx, crontab(user, "-l")...)
 	if exit, ok := errors.AsType[*proc.ExitError](err); ok && (strings.Contains(exit.Stderr, "no crontab") || strings.Contains(exit.Stderr, "No such file")) {
@@ -181,6 +185,21 @@ func read(ctx context.Context, env *function.Env, name string) (string, error) {
 		text = parts[3]
 	}
 	return text, err
+}
+
+// peek reads a crontab from the spool of the system's own cron, without starting a program.
+// It reports false unless it is sure where that is.
+func peek(env *function.Env, name string) (text string, sure bool) {
+	spool := map[string]string{
+		"Debian": "/var/spool/cron/crontabs", "RedHat": "/var/spool/cron", "Suse": "/var/spool/cron/tabs",
+	}[env.GrainText("os_family")]
+	program := env.Proc.Which("crontab")
+	user, exists := account.UserNamed(name)
+	if spool == "" || !exists || env.Proc.Via != nil || program != "/usr/bin/crontab" && program != "/bin/crontab" {
+		return "", false
+	}
+	lines, err := linefile.Read(filepath.Join(spool, user.Name))
+	return linefile.Join(lines), err == nil && localfs.IsDir(spool)
 }
 
 func write(ctx context.Context, env *function.Env, name, text string) error {

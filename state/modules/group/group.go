@@ -74,10 +74,11 @@ func info(_ context.Context, _ *function.Env, a struct {
 	named
 	shadow.Rooted
 }) (*value.Dict, error) {
-	if g, ok := account.GroupNamed(a.Name); ok {
-		return describe(g), nil
+	g, exists, err := account.FindGroup(a.Name)
+	if !exists {
+		return value.NewDict(), err
 	}
-	return value.NewDict(), nil
+	return describe(g), nil
 }
 
 func all(context.Context, *function.Env, struct {
@@ -85,10 +86,11 @@ func all(context.Context, *function.Env, struct {
 	shadow.Rooted
 }) (*value.List, error) {
 	groups := value.NewList()
-	for _, g := range account.Groups() {
+	listed, err := account.ListGroups()
+	for _, g := range listed {
 		groups.Append(describe(g))
 	}
-	return groups, nil
+	return groups, err
 }
 
 type sharing struct {
@@ -148,8 +150,8 @@ func addUser(ctx context.Context, env *function.Env, a memberArgs) (function.Res
 }
 
 func deleteUser(ctx context.Context, env *function.Env, a memberArgs) (function.Result, error) {
-	if g, _ := account.GroupNamed(a.Name); !slices.Contains(g.Members, a.User) {
-		return function.Result{Value: true}, nil
+	if g, _, err := account.FindGroup(a.Name); !slices.Contains(g.Members, a.User) {
+		return function.Result{Value: true}, err
 	}
 	return env.Succeeded(a.run(ctx, env, "gpasswd", "--delete="+a.User))
 }

@@ -77,7 +77,10 @@ func present(_ context.Context, env *function.Env, a presentArgs) (function.Plan
 	if len(without(a.Add, a.Delete)) < len(a.Add) {
 		return function.Refused("Error. Same user(s) can not be added and deleted simultaneously"), nil
 	}
-	g, exists := account.GroupNamed(a.Name)
+	g, exists, err := account.FindGroup(a.Name)
+	if err != nil {
+		return function.Plan{}, err
+	}
 	if !exists {
 		return function.Pending("Group "+a.Name+" set to be added", nil, func(ctx context.Context) (function.Outcome, error) {
 			return a.createWithMembers(ctx, env), nil
@@ -116,8 +119,8 @@ func (a presentArgs) createWithMembers(ctx context.Context, env *function.Env) f
 }
 
 func absent(_ context.Context, env *function.Env, a deleteArgs) (function.Plan, error) {
-	if _, exists := account.GroupNamed(a.Name); !exists {
-		return function.Unchanged("Group not present"), nil
+	if _, exists, err := account.FindGroup(a.Name); !exists {
+		return function.Unchanged("Group not present"), err
 	}
 	return function.Pending("Group "+a.Name+" is set for removal", nil, func(ctx context.Context) (function.Outcome, error) {
 		if err := a.run(ctx, env, "groupdel"); err != nil {

@@ -83,7 +83,10 @@ type keyFile struct {
 }
 
 func locate(name, pattern string) (keyFile, error) {
-	user, exists := account.UserNamed(name)
+	user, exists, err := account.FindUser(name)
+	if err != nil {
+		return keyFile{}, err
+	}
 	if !exists {
 		return keyFile{missing: fmt.Errorf("User '%s' does not exist", name)}, nil
 	}

@@ -38,10 +38,11 @@ func present(_ context.Context, env *function.Env, a presentArgs) (function.Plan
 	if err := a.gecosOver(gecos{}).check(); err != nil {
 		return function.Plan{}, err
 	}
-	exists := func(name string) bool {
-		_, ok := account.GroupNamed(name)
-		return ok
+	known, err := existingGroups(slices.Concat(a.Groups, a.Optional))
+	if err != nil {
+		return function.Plan{}, err
 	}
+	exists := func(name string) bool { return known[name] }
 	if missing := slices.DeleteFunc(slices.Clone(a.Groups), exists); len(missing) > 0 {
 		return function.Refused("The following group(s) are not present: %s", strings.Join(missing, ",")), nil
 	}
@@ -50,13 +51,16 @@ func present(_ context.Context, env *function.Env, a presentArgs) (function.Plan
 			a.Groups = append(a.Groups, name)
 		}
 	}
-	u, ok := account.UserNamed(a.Name)
+	u, ok, err := account.FindUser(a.Name)
+	if err != nil {
+		return function.Plan{}, err
+	}
 	if !ok {
 		return function.Pending("User "+a.Name+" set to be added", nil, func(ctx context.Context) (function.Outcome, error) {
 			return a.createWithPassword(ctx, env)
 		}), nil
 	}
-	if a.wantsOwnGroup() && exists(a.Name) {
+	if a.wantsOwnGroup() && groupID(a.Name) >= 0 {
 		a.GID = a.Name
 	}
 	w, err := a.workFor(u)
@@ -74,6 +78,18 @@ func present(_ context.Context, env *function.Env, a presentArgs) (function.Plan
 		comment += fmt.Sprintf("%s: %s\n", key, value.Str(v))
 	}
 	return function.Pending(comment, nil, func(ctx context.Context) (function.Outcome, error) { return a.update(ctx, env, u, w) }), nil
+}
+
+func existingGroups(names []string) (map[string]bool, error) {
+	known := map[string]bool{}
+	for _, name := range names {
+		_, exists, err := account.FindGroup(name)
+		if err != nil {
+			return nil, err
+		}
+		known[name] = exists
+	}
+	return known, nil
 }
 
 func (a presentArgs) checkPermitted(u account.User, amiss *value.Dict) error {
@@ -115,7 +131,9 @@ func (a presentArgs) workFor(u account.User) (w work, err error) {
 		w.options = append(w.options, "-o")
 	}
 	change("gid", "-g", a.GID, groupID(a.GID) != u.GID)
-	a.addGroupWork(u, &w)
+	if err := a.addGroupWork(u, &w); err != nil {
+		return w, err
+	}
 	change("home", "-d", a.Home, a.Home != u.Home)
 	if a.Home != "" {
 		u.Home = a.Home
@@ -142,15 +160,18 @@ func (a presentArgs) workFor(u account.User) (w work, err error) {
 }
 
 // addGroupWork compares groups by id, since two names may share one. The primary group and the user's own count for nothing.
-func (a presentArgs) addGroupWork(u account.User, w *work) {
+func (a presentArgs) addGroupWork(u account.User, w *work) error {
 	if a.Groups == nil {
-		return
+		return nil
 	}
 	primary := u.GID
 	if a.GID != "" {
 		primary = groupID(a.GID)
 	}
-	have := account.GroupIDs(u)
+	have, err := account.Memberships(u)
+	if err != nil {
+		return err
+	}
 	if primary != u.GID {
 		if old, _ := account.LookupGroup(strconv.Itoa(u.GID)); !slices.Contains(old.Members, u.Name) {
 			have = have[1:]
@@ -179,9 +200,10 @@ func (a presentArgs) addGroupWork(u account.User, w *work) {
 		wanted = slices.Sorted(slices.Values(append(wanted, kept...)))
 		w.options = append(w.options, "-a", "-G", strings.Join(missing, ","))
 	default:
-		return
+		return nil
 	}
 	w.amiss.Set("groups", value.Strings(wanted))
+	return nil
 }
 
 func (a presentArgs) createWithPassword(ctx context.Context, env *function.Env) (function.Outcome, error) {
@@ -280,7 +302,10 @@ func differing(before, after *value.Dict) *value.Dict {
 }
 
 func absent(_ context.Context, env *function.Env, a deleteArgs) (function.Plan, error) {
-	u, ok := account.UserNamed(a.Name)
+	u, ok, err := account.FindUser(a.Name)
+	if err != nil {
+		return function.Plan{}, err
+	}
 	if !ok {
 		return function.Unchanged("User %s is not present", a.Name), nil
 	}

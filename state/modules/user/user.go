@@ -58,11 +58,11 @@ func (n named) run(ctx context.Context, env *function.Env, argv ...string) error
 }
 
 func (n named) lookup() (account.User, error) {
-	u, ok := account.UserNamed(n.Name)
-	if !ok {
+	u, ok, err := account.FindUser(n.Name)
+	if !ok && err == nil {
 		return u, fmt.Errorf("User '%s' does not exist", n.Name)
 	}
-	return u, nil
+	return u, err
 }
 
 func (n named) modify(ctx context.Context, env *function.Env, options ...string) (function.Result, error) {
@@ -125,10 +125,11 @@ func info(_ context.Context, _ *function.Env, a struct {
 	named
 	shadow.Rooted
 }) (*value.Dict, error) {
-	if u, ok := account.UserNamed(a.Name); ok {
-		return describe(u), nil
+	u, exists, err := account.FindUser(a.Name)
+	if !exists {
+		return value.NewDict(), err
 	}
-	return value.NewDict(), nil
+	return describe(u), nil
 }
 
 func all(context.Context, *function.Env, struct {
@@ -136,25 +137,28 @@ func all(context.Context, *function.Env, struct {
 	shadow.Rooted
 }) (*value.List, error) {
 	users := value.NewList()
-	for _, u := range account.Users() {
+	listed, err := account.ListUsers()
+	for _, u := range listed {
 		users.Append(describe(u))
 	}
-	return users, nil
+	return users, err
 }
 
 func listUsers(context.Context, *function.Env, shadow.Rooted) (names []string, _ error) {
-	for _, u := range account.Users() {
+	listed, err := account.ListUsers()
+	for _, u := range listed {
 		names = append(names, u.Name)
 	}
 	slices.Sort(names)
-	return names, nil
+	return names, err
 }
 
 func listGroups(_ context.Context, _ *function.Env, a named) ([]string, error) {
-	if u, ok := account.UserNamed(a.Name); ok {
-		return groupNames(u), nil
+	u, exists, err := account.FindUser(a.Name)
+	if !exists {
+		return nil, err
 	}
-	return nil, nil
+	return groupNames(u), nil
 }
 
 func primaryGroup(_ context.Context, _ *function.Env, a named) (string, error) {
