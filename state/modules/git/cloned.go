@@ -23,7 +23,9 @@ type checkoutArgs struct {
 	Target string `arg:"target,required" doc:"The absolute path of the checkout."`
 	Branch string `arg:"branch" doc:"The local branch to have checked out."`
 	runAs
-	credentials
+	keyed
+	login
+	encoded
 }
 
 func (a *checkoutArgs) open(env *function.Env) (r repository, address string, err error) {
@@ -35,7 +37,8 @@ func (a *checkoutArgs) open(env *function.Env) (r repository, address string, er
 		err = fmt.Errorf("Target '%s' exists and is a regular file, cannot proceed", a.Target)
 	}
 	a.Name = files.RedactURL(a.Name)
-	return repository{env, a.Target, a.User, a.Identity}, address, errors.Join(err, proc.Operand("The branch", a.Branch))
+	r = repository{env: env, dir: a.Target, user: a.User, identity: a.Identity}
+	return r, address, errors.Join(err, proc.Operand("The branch", a.Branch))
 }
 
 func (a *checkoutArgs) newChanges() *value.Dict { return value.NewDict("new", a.Name+" => "+a.Target) }
@@ -101,7 +104,7 @@ func planCloned(ctx context.Context, env *function.Env, a checkoutArgs) (functio
 	} else if err != nil || a.Branch == "" {
 		return function.Unchanged("Repository already exists at %s", a.Target), err
 	}
-	current := r.ask(ctx, "rev-parse", "--abbrev-ref", "HEAD")
+	current := cmp.Or(r.branch(ctx), "HEAD")
 	if current == a.Branch || current == "HEAD" && r.commit(ctx, "refs/tags/"+a.Branch) == r.commit(ctx, "HEAD") {
 		return function.Unchanged("Repository already exists at %s and is checked out to branch '%s'", a.Target, a.Branch), nil
 	}

@@ -18,7 +18,7 @@ type scope struct {
 	Repo localfs.Path `arg:"repo,alias=cwd" doc:"The repository."`
 	runAs
 	Global bool `arg:"global,keyword" doc:"The user's own settings, in place of a repository's."`
-	quietly
+	reporting
 }
 
 func (s scope) config(ctx context.Context, env *function.Env, args ...string) (string, error) {
@@ -64,6 +64,44 @@ func configGet(ctx context.Context, env *function.Env, a struct {
 		return listOrNone(values), err
 	}
 	return values[len(values)-1], nil
+}
+
+type valueFilter struct {
+	ValueRegex []string `arg:"value_regex" doc:"Only the values that match this."`
+}
+
+func configGetMatching(ctx context.Context, env *function.Env, a struct {
+	settingKey
+	valueFilter
+	scope
+}) (map[string][]string, error) {
+	records, err := a.query(ctx, env, "--get-regexp", append([]string{a.Key}, a.ValueRegex...)...)
+	found := map[string][]string{}
+	for _, record := range records {
+		key, text, _ := strings.Cut(record, "\n")
+		found[key] = append(found[key], text)
+	}
+	return found, err
+}
+
+func configUnset(ctx context.Context, env *function.Env, a struct {
+	settingKey
+	valueFilter
+	scope
+	All bool `arg:"all,keyword" doc:"Allow removing several values."`
+}) (bool, error) {
+	operands := append([]string{a.Key}, a.ValueRegex...)
+	values, err := a.query(ctx, env, "--get-all", operands...)
+	switch {
+	case err != nil:
+		return false, err
+	case values == nil:
+		return false, fmt.Errorf("Key '%s' does not exist", a.Key)
+	case len(values) > 1 && !a.All:
+		return false, fmt.Errorf("Multiple values exist for key '%s'", a.Key)
+	}
+	_, err = a.config(ctx, env, append([]string{"--unset-all", "--"}, operands...)...)
+	return err == nil, err
 }
 
 type settingValues struct {

@@ -71,12 +71,7 @@ func planLatest(ctx context.Context, env *function.Env, a latestArgs) (plan func
 	case l.Bare && l.Rev != "HEAD":
 		return function.Refused("'rev' is not compatible with the 'mirror' and 'bare' arguments"), nil
 	}
-	listing, err := l.outside().online(ctx, "ls-remote", "--", l.address)
-	if err != nil {
-		return plan, fmt.Errorf("Failed to check remote refs: %w", err)
-	}
-	l.refs = parseRefs(listing)
-	if err := l.findGoal(); err != nil {
+	if err := l.askRemote(ctx); err != nil {
 		return plan, err
 	}
 	switch {
@@ -85,7 +80,16 @@ func planLatest(ctx context.Context, env *function.Env, a latestArgs) (plan func
 	case !l.Bare && localfs.Exists(filepath.Join(l.Target, ".git")):
 		return l.planUpdate(ctx)
 	}
-	return l.planClone(), nil
+	return l.planClone(l.settle), nil
+}
+
+func (l *latest) askRemote(ctx context.Context) error {
+	listing, err := l.outside().online(ctx, "ls-remote", "--", l.address)
+	if err != nil {
+		return fmt.Errorf("Failed to check remote refs: %w", err)
+	}
+	l.refs = parseRefs(listing)
+	return l.findGoal()
 }
 
 func parseRefs(listing string) map[string]string {
@@ -146,7 +150,8 @@ func (l *latest) pending(comment string, predicted *value.Dict, work func(contex
 
 func (l *latest) upToDate() string { return "Repository " + l.Target + " is up-to-date" }
 
-func (l *latest) planClone() function.Plan {
+// planClone plans a new clone, which settle then brings to the goal.
+func (l *latest) planClone(settle func(context.Context) error) function.Plan {
 	comment, predicted, occupied := "Repository "+l.Name+" would be cloned to "+l.Target, l.newChanges(), !isEmpty(l.Target)
 	if occupied && !l.ForceClone {
 		return function.Refused("Target '%s' exists, is non-empty and is not a git repository. "+
@@ -168,7 +173,7 @@ func (l *latest) planClone() function.Plan {
 		}
 		l.changes.Update(predicted)
 		l.remark("%s cloned to %s%s", l.Name, l.Target, kind)
-		err := l.settle(ctx)
+		err := settle(ctx)
 		if head := l.commit(ctx, "HEAD"); head != "" {
 			l.changes.Set("revision", value.NewDict("old", nil, "new", head))
 		}
@@ -199,7 +204,7 @@ func (l *latest) settle(ctx context.Context) error {
 	if l.goal.commit == "" {
 		return nil
 	}
-	if l.Branch != "" && l.Branch != l.ask(ctx, "symbolic-ref", "--quiet", "--short", "HEAD") {
+	if l.Branch != "" && l.Branch != l.branch(ctx) {
 		if _, err := l.run(ctx, "checkout", "-b", l.Branch, l.startPoint(), "--"); err != nil {
 			return err
 		}
@@ -222,23 +227,24 @@ func (l *latest) startPoint() string {
 }
 
 // tracking returns the option for "git branch" that the current branch needs, if any, and the words for it.
-func (l *latest) tracking(ctx context.Context) (option, words string) {
-	if l.goal.isHead || l.ask(ctx, "symbolic-ref", "--quiet", "HEAD") == "" {
-		return "", ""
-	}
-	switch current := l.ask(ctx, "rev-parse", "--abbrev-ref", "@{upstream}"); {
-	case current == l.goal.upstream:
+func (l *latest) tracking(refs localRefs) (option, words string) {
+	switch current := strings.TrimPrefix(refs.upstream, "refs/remotes/"); {
+	case l.goal.isHead, refs.branch == "", current == l.goal.upstream:
 		return "", ""
 	case l.goal.upstream == "":
 		return "--unset-upstream", "unset"
 	case current == "":
-		return "--set-upstream-to=" + l.goal.upstream, "set to " + l.goal.upstream
+		return "--set-upstream-to=" + l.startPoint(), "set to " + l.goal.upstream
 	}
-	return "--set-upstream-to=" + l.goal.upstream, "updated to " + l.goal.upstream
+	return "--set-upstream-to=" + l.startPoint(), "updated to " + l.goal.upstream
 }
 
 func (l *latest) finish(ctx context.Context) error {
-	if option, words := l.tracking(ctx); option != "" {
+	refs, err := l.localRefs(ctx)
+	if err != nil {
+		return err
+	}
+	if option, words := l.tracking(refs); option != "" {
 		if _, err := l.run(ctx, "branch", option); err != nil {
 			return err
 		}

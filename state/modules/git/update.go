@@ -10,6 +10,7 @@ import (
 
 	"salt/state/files"
 	"salt/state/function"
+	"salt/state/linefile"
 	"salt/state/regex"
 	"salt/state/value"
 )
@@ -22,45 +23,83 @@ type checkout struct {
 	switching             bool
 	fetched               bool // the goal, and its ref, are here already
 	newTags, staleTags    []string
+	movedTags             []string
+	refs                  localRefs
 }
 
-func (l *latest) localRefs(ctx context.Context) (map[string]string, error) {
-	listing, err := l.run(ctx, "for-each-ref", "--format=%(objectname) %(refname)")
-	return parseRefs(listing), err
+// localRefs is what one listing tells of a repository.
+type localRefs struct {
+	objects map[string]string // by the full name of each ref
+	// branch is the one checked out, unless HEAD is detached or has no commit. upstream is its full name there.
+	branch, upstream string
+}
+
+func (l *latest) localRefs(ctx context.Context) (localRefs, error) {
+	listing, err := l.run(ctx, "for-each-ref", "--format=%(objectname)%09%(refname)%09%(HEAD)%09%(upstream)")
+	refs := localRefs{objects: map[string]string{}}
+	for _, line := range linefile.Split(listing) {
+		fields := strings.Split(line, "\t")
+		if len(fields) != 4 {
+			continue
+		}
+		refs.objects[fields[1]] = fields[0]
+		if fields[2] == "*" {
+			refs.branch, refs.upstream = strings.TrimPrefix(fields[1], "refs/heads/"), fields[3]
+		}
+	}
+	return refs, err
+}
+
+func (l *latest) remoteAddress(ctx context.Context) string {
+	return l.ask(ctx, "config", "--get", "remote."+l.Remote+".url")
 }
 
 func (l *latest) examine(ctx context.Context) (c checkout, err error) {
-	refs, err := l.localRefs(ctx)
+	c.refs, err = l.localRefs(ctx)
 	if err != nil {
 		return c, err
 	}
-	c.head, c.branch = l.commit(ctx, "HEAD"), l.ask(ctx, "symbolic-ref", "--quiet", "--short", "HEAD")
-	c.address = l.ask(ctx, "config", "--get", "remote."+l.Remote+".url")
-	if c.base, c.switching = c.head, l.Branch != "" && l.Branch != c.branch; c.switching {
-		c.base = refs["refs/heads/"+l.Branch]
+	objects := c.refs.objects
+	c.branch, c.head = c.refs.branch, objects["refs/heads/"+c.refs.branch]
+	if c.branch == "" {
+		c.branch, c.head = l.branch(ctx), l.commit(ctx, "HEAD")
 	}
-	status, err := l.run(ctx, "status", "--porcelain", "--untracked-files=no", "--ignore-submodules=dirty")
-	c.dirty = status != ""
+	c.address = l.remoteAddress(ctx)
+	c.base, c.switching = c.head, l.Branch != "" && l.Branch != c.branch
+	if c.switching {
+		c.base = objects["refs/heads/"+l.Branch]
+	}
 	if l.goal.upstream != "" {
-		c.fetched = refs["refs/remotes/"+l.goal.upstream] == l.goal.commit
+		c.fetched = objects["refs/remotes/"+l.goal.upstream] == l.goal.commit
 	} else {
-		c.fetched = l.goal.commit == "" || l.commit(ctx, l.goal.commit) != ""
+		c.fetched = l.goal.commit == "" || l.at(c.head) || l.commit(ctx, l.goal.commit) != ""
 	}
-	if l.Depth > 0 || !l.FetchTags {
-		return c, err
-	}
+	l.compareTags(&c)
+	c.dirty, err = l.dirty(ctx)
+	return c, err
+}
+
+func (l *latest) compareTags(c *checkout) {
+	local, all := c.refs.objects, l.Depth == 0 && l.FetchTags
 	for _, ref := range slices.Sorted(maps.Keys(l.refs)) {
-		if tag, ok := strings.CutPrefix(ref, "refs/tags/"); ok && refs[ref] == "" && !strings.HasSuffix(tag, "^{}") && regex.Glob(l.TagSpec, tag) {
+		tag, isTag := strings.CutPrefix(ref, "refs/tags/")
+		kept := all && regex.Glob(l.TagSpec, tag)
+		switch {
+		case !isTag, strings.HasSuffix(tag, "^{}"), local[ref] == l.refs[ref]:
+		case local[ref] == "" && kept:
 			c.newTags = append(c.newTags, tag)
+		case local[ref] != "" && (kept || ref == l.goal.ref):
+			c.movedTags = append(c.movedTags, tag)
 		}
 	}
-	for _, ref := range slices.Sorted(maps.Keys(refs)) {
-		if tag, ok := strings.CutPrefix(ref, "refs/tags/"); ok && l.SyncTags && l.refs[ref] == "" {
+	for _, ref := range slices.Sorted(maps.Keys(local)) {
+		if tag, isTag := strings.CutPrefix(ref, "refs/tags/"); isTag && all && l.SyncTags && l.refs[ref] == "" {
 			c.staleTags = append(c.staleTags, tag)
 		}
 	}
-	return c, err
 }
+
+func (c checkout) needsFetch() bool { return !c.fetched || len(c.newTags)+len(c.movedTags) > 0 }
 
 func (l *latest) at(commit string) bool {
 	return commit != "" && strings.HasPrefix(commit, l.goal.commit)
@@ -125,7 +164,7 @@ func (l *latest) foresee(ctx context.Context, c checkout) (actions []string, pre
 		}
 	}
 	say(c.address != l.address, "Remote '%s' would be changed from %s to %s", l.Remote, cmp.Or(files.RedactURL(c.address), "None"), files.RedactURL(l.address))
-	say(!c.fetched || len(c.newTags) > 0, "Remote '%s' would be fetched", l.Remote)
+	say(c.needsFetch(), "Remote '%s' would be fetched", l.Remote)
 	say(len(c.staleTags) > 0, "The following tags would be removed from the local checkout: %s", strings.Join(c.staleTags, ", "))
 	verb := "updated"
 	if c.fetched && l.moves(c) {
@@ -143,7 +182,7 @@ func (l *latest) foresee(ctx context.Context, c checkout) (actions []string, pre
 		predicted.Set("forced update", true)
 	}
 	if !c.switching && (l.UpdateHead || l.at(c.head)) {
-		option, words := l.tracking(ctx)
+		option, words := l.tracking(c.refs)
 		say(option != "", "Tracking branch would be %s", words)
 		if l.Submodules && len(actions) == 0 {
 			status := "\n" + l.ask(ctx, "submodule", "status", "--recursive")
@@ -204,8 +243,11 @@ func (l *latest) catchUp(ctx context.Context, c *checkout) error {
 		l.changes.Set("deleted_tags", value.Strings(c.staleTags))
 		l.remark("The following tags were removed from the local checkout: %s", strings.Join(c.staleTags, ", "))
 	}
-	if c.fetched && len(c.newTags) == 0 {
+	if !c.needsFetch() {
 		return nil
+	}
+	if err := l.prune(ctx); err != nil {
+		return err
 	}
 	branches, tags := l.BranchSpec, l.TagSpec
 	if l.Depth > 0 && l.goal.upstream != "" {
@@ -223,22 +265,45 @@ func (l *latest) catchUp(ctx context.Context, c *checkout) error {
 	} else if l.Depth == 0 && l.FetchTags {
 		specs = append(specs, "+refs/tags/"+tags+":refs/tags/"+tags)
 	}
+	if l.Depth == 0 && strings.HasPrefix(l.goal.ref, "refs/tags/") {
+		specs = append(specs, "+"+l.goal.ref+":"+l.goal.ref)
+	}
 	if err := l.fetch(ctx, specs...); err != nil {
 		return err
 	}
 	if l.remark("%s was fetched, resulting in updated refs", l.Name); len(c.newTags) > 0 {
 		l.changes.Set("new_tags", value.Strings(c.newTags))
 	}
-	if c.fetched = true; l.commit(ctx, l.goal.commit) == "" {
+	if len(c.movedTags) > 0 {
+		l.changes.Set("updated_tags", value.Strings(c.movedTags))
+	}
+	c.fetched = true
+	if l.commit(ctx, l.goal.commit) == "" {
 		return fmt.Errorf("Fetch did not successfully retrieve rev '%s' from %s", l.Rev, l.Name)
 	}
 	return nil
+}
+
+// prune forgets the remote's branches that are gone, since "feature" would be in the way of "feature/x".
+// It is not left to "fetch --prune", which would also delete tags that are to be kept.
+func (l *latest) prune(ctx context.Context) error {
+	refs, err := l.localRefs(ctx)
+	for ref := range refs.objects {
+		name, tracks := strings.CutPrefix(ref, "refs/remotes/"+l.Remote+"/")
+		if err == nil && tracks && name != "HEAD" && l.refs["refs/heads/"+name] == "" {
+			_, err = l.run(ctx, "update-ref", "-d", ref)
+		}
+	}
+	return err
 }
 
 func (l *latest) fetch(ctx context.Context, specs ...string) error {
 	args := []string{"fetch"}
 	if l.ForceFetch {
 		args = append(args, "--force")
+	}
+	if l.Mirror || l.Bare && l.ForceFetch {
+		args = append(args, "--prune")
 	}
 	if _, err := l.online(ctx, slices.Concat(args, []string{"--", l.Remote}, specs)...); err != nil {
 		return fmt.Errorf("Fetch failed. Set 'force_fetch' to True to force the fetch if the failure was due to not being able to fast-forward. "+
@@ -286,12 +351,15 @@ func (l *latest) advance(ctx context.Context, c checkout) error {
 }
 
 func (l *latest) planBare(ctx context.Context) (function.Plan, error) {
-	local, err := l.localRefs(ctx)
-	address := l.ask(ctx, "config", "--get", "remote."+l.Remote+".url")
+	refs, err := l.localRefs(ctx)
+	local, address := refs.objects, l.remoteAddress(ctx)
 	behind := address != l.address
 	for ref, commit := range l.refs {
 		kept := strings.HasPrefix(ref, "refs/heads/") || strings.HasPrefix(ref, "refs/tags/") || l.Mirror && strings.HasPrefix(ref, "refs/")
 		behind = behind || kept && !strings.HasSuffix(ref, "^{}") && local[ref] != commit
+	}
+	for ref := range local {
+		behind = behind || l.Mirror && l.refs[ref] == ""
 	}
 	if err != nil || !behind {
 		return function.Unchanged("%s", l.upToDate()), err
