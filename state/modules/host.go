@@ -7,6 +7,7 @@ import (
 	"salt/state/modules/cron"
 	"salt/state/modules/debconf"
 	"salt/state/modules/disk"
+	"salt/state/modules/dnsutil"
 	"salt/state/modules/git"
 	"salt/state/modules/group"
 	"salt/state/modules/hosts"
@@ -40,6 +41,8 @@ func hostModules() []function.Module {
 		cron.Module().On(function.Unix),
 		debconf.Module().On(function.Linux),
 		disk.Module().On(function.Unix),
+		dnsutil.DigModule(),
+		dnsutil.Module(),
 		git.Module(),
 		group.Module().On(function.Linux),
 		hosts.Module(),

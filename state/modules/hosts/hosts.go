@@ -56,7 +56,14 @@ type pair struct {
 }
 
 func (p pair) names() []string { return strings.Fields(strings.Join(p.Alias, " ")) }
-func (p pair) check() error    { return check([]string{p.IP}, p.names()) }
+
+// check takes any one word for the address, as Salt does everywhere but in host.present.
+func (p pair) check() error {
+	if p.IP == "" || strings.ContainsAny(p.IP, " \t\r\n#") {
+		return fmt.Errorf("Invalid IP Address for %s (%s)", strings.Join(p.names(), " "), p.IP)
+	}
+	return check(nil, p.names())
+}
 
 type commented struct {
 	Comment string `arg:"comment" doc:"A comment for the end of the line."`

@@ -7,11 +7,11 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
 	"salt/state/function"
 	"salt/state/localfs"
+	"salt/state/machine"
 	"salt/state/value"
 )
 
@@ -23,58 +23,51 @@ func Module() function.Module {
 			function.Query("active", "List what is mounted, by mount point.", listActive),
 			function.Query("is_mounted", "Report whether something is mounted at a path.", isMounted),
 			function.Query("fstab", "List the entries of fstab, by mount point.", listFstab),
+			function.Query("swaps", "List the swap space in use.", listSwaps),
+			function.Query("get_mount_from_path", "Return the mount point that a path lies under.", pointOfPath),
+			function.Query("get_device_from_path", "Return the device that a path lies on.", deviceOfPath),
+			function.Define("mount", "Mount a file system, and return True or the reason why not.", mountOne),
+			function.Define("remount", "Mount a file system again with other options, or mount it.", remountOne),
+			function.Define("umount", "Unmount a file system, and return True or the reason why not.", unmountOne),
+			function.Define("set_fstab", "Add or change an entry of fstab; return new, change or present.", setFstab),
+			function.Define("rm_fstab", "Remove an entry of fstab.", removeFstab),
+			function.Define("swapon", "Begin to swap to a device or file.", swapOn),
+			function.Define("swapoff", "Stop swapping to it; return None if it was not in use.", swapOff),
 		},
 		States: []function.State{
 			function.DefineWatcher("mounted", "Mount a file system and record it in fstab; when watching, remount it.", planMounted, planRemount),
 			function.DefineState("unmounted", "Unmount a file system.", planUnmounted),
+			function.DefineState("swap", "Swap to a device or file, and record it in fstab.", planSwap),
 			function.DefineState("fstab_present", "Record a file system in fstab.", planFstabPresent),
 			function.DefineState("fstab_absent", "Remove a file system from fstab.", planFstabAbsent),
 		},
 	}
 }
 
-// active is one line of mountinfo.
-type active struct {
-	id, parent, number, root string
-	point, fstype, device    string
-	options, superOptions    []string
-}
+// active is a file system that is mounted.
+type active struct{ machine.Mount }
 
-var (
-	escapes   = [...]string{`\`, `\134`, " ", `\040`, "\t", `\011`, "\n", `\012`}
-	unescapes = [...]string{`\134`, `\`, `\040`, " ", `\011`, "\t", `\012`, "\n", `\ `, " "}
-)
-
-func unescape(field string) string { return strings.NewReplacer(unescapes[:]...).Replace(field) }
+func unescape(field string) string { return machine.Unescape(field) }
 
 // escape also takes a field that is escaped already.
-func escape(field string) string { return strings.NewReplacer(escapes[:]...).Replace(unescape(field)) }
-
-func readActive() (all []active, err error) {
-	text, err := os.ReadFile("/proc/self/mountinfo")
-	for line := range strings.Lines(string(text)) {
-		own, shared, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " - ")
-		if a, b := strings.Fields(own), strings.Split(shared, " "); len(a) >= 6 && len(b) >= 3 {
-			all = append(all, active{a[0], a[1], a[2], a[3], unescape(a[4]), b[0], unescape(b[1]), strings.Split(a[5], ","), strings.Split(b[2], ",")})
-		}
-	}
-	return all, err
+func escape(field string) string {
+	return strings.NewReplacer(`\`, `\134`, " ", `\040`, "\t", `\011`, "\n", `\012`).Replace(unescape(field))
 }
 
 // mountedAt returns what is on top at a path, or nil. An automounter's placeholder does not count.
 func mountedAt(path string) (*active, error) {
-	all, err := readActive()
+	all, err := machine.Mounts()
 	path = localfs.RealPath(path)
 	for _, m := range slices.Backward(all) {
-		if m.point == path && m.fstype != "autofs" {
-			return &m, nil
+		if m.Point == path && m.Type != "autofs" {
+			return &active{m}, nil
 		}
 	}
 	return nil, err
 }
 
 func (m *active) allOptions() (all []string) {
-	for _, option := range slices.Concat(m.options, m.superOptions) {
+	for _, option := range slices.Concat(m.Options, m.SuperOptions) {
 		if !slices.Contains(all, option) && (option != "rw" && option != "ro" || len(all) == 0) {
 			all = append(all, option)
 		}
@@ -86,15 +79,18 @@ func listActive(_ context.Context, _ *function.Env, a struct {
 	Extended bool `arg:"extended" doc:"Add the ids and numbers of mountinfo."`
 },
 ) (*value.Dict, error) {
-	all, err := readActive()
+	all, err := machine.Mounts()
 	listed := value.NewDict()
 	for _, m := range all {
-		one := value.NewDict("device", m.device, "alt_device", m.device, "fstype", m.fstype, "opts", value.Strings(m.allOptions()))
-		if major, minor, _ := strings.Cut(m.number, ":"); a.Extended {
-			one.Update(value.NewDict("mountid", m.id, "parentid", m.parent, "major", major, "minor", minor, "root", m.root,
-				"opts", value.Strings(m.options), "superopts", value.Strings(m.superOptions)))
+		options := value.Strings((&active{m}).allOptions())
+		one := value.NewDict("device", m.Device, "alt_device", m.Device, "fstype", m.Type, "opts", options)
+		if major, minor, _ := strings.Cut(m.Number, ":"); a.Extended {
+			one.Update(value.NewDict(
+				"mountid", m.ID, "parentid", m.ParentID, "major", major, "minor", minor, "root", m.Root,
+				"opts", value.Strings(m.Options), "superopts", value.Strings(m.SuperOptions),
+			))
 		}
-		listed.Set(escape(m.point), one)
+		listed.Set(escape(m.Point), one)
 	}
 	return listed, err
 }
@@ -127,64 +123,16 @@ func resolveDevice(ctx context.Context, env *function.Env, device string) (strin
 func (m *active) isOf(device string, bind bool) bool {
 	if bind {
 		source, sourceErr := os.Stat(device)
-		target, targetErr := os.Stat(m.point)
+		target, targetErr := os.Stat(m.Point)
 		return cmp.Or(sourceErr, targetErr) == nil && os.SameFile(source, target)
 	}
-	backing, _ := os.ReadFile("/sys/dev/block/" + m.number + "/loop/backing_file") // only a loop device has one
-	kernelName, _ := os.Readlink("/sys/dev/block/" + m.number)
-	names := []string{strings.TrimRight(m.device, "/"), strings.TrimSpace(string(backing)), "/dev/" + filepath.Base(kernelName)}
-	if filepath.IsAbs(m.device) {
-		names = append(names, localfs.RealPath(m.device))
+	backing, _ := os.ReadFile("/sys/dev/block/" + m.Number + "/loop/backing_file") // only a loop device has one
+	kernelName, _ := os.Readlink("/sys/dev/block/" + m.Number)
+	names := []string{
+		strings.TrimRight(m.Device, "/"), strings.TrimSpace(string(backing)), "/dev/" + filepath.Base(kernelName),
+	}
+	if filepath.IsAbs(m.Device) {
+		names = append(names, localfs.RealPath(m.Device))
 	}
 	return slices.Contains(names, strings.TrimRight(device, "/"))
-}
-
-// unseen are the options, and the keys of options, that the kernel never shows.
-const unseen = "defaults auto noauto user nouser users owner group nofail _netdev nobootwait loop bind rbind remount comment bg fg intr nointr retry " +
-	"actimeo port password pass credentials secret secretfile guest reconnect delay_connect nonempty transform_symlinks direct-io-mode backup-volfile-servers nfsvers"
-
-// shows reports whether an option is in force, or cannot be told.
-func (m *active) shows(env *function.Env, option string) bool {
-	key, text, _ := strings.Cut(option, "=")
-	current := m.allOptions()
-	opposite := map[string]string{"exec": "noexec", "suid": "nosuid", "dev": "nodev", "async": "sync", "atime": "noatime", "diratime": "nodiratime", "strictatime": "relatime"}
-	switch {
-	case slices.Contains(current, option), slices.Contains(strings.Fields(unseen), key), strings.HasPrefix(strings.ToLower(key), "x-"):
-		return true
-	case opposite[option] != "":
-		return !slices.Contains(current, opposite[option])
-	case option == "tcp" || option == "udp":
-		return slices.Contains(current, "proto="+option)
-	}
-	i := slices.IndexFunc(current, func(other string) bool { return strings.HasPrefix(other, key+"=") })
-	if i < 0 {
-		// The kernel leaves out a value that is the default, as for size, mode and uid.
-		return text != "" && (m.fstype != "tmpfs" || slices.Contains([]string{"mode=1777", "uid=0", "gid=0"}, key+"="+canonical(env, key, text)) || key == "size" && strings.HasSuffix(text, "%"))
-	}
-	return strings.HasSuffix(text, "%") || canonical(env, key, text) == canonical(env, key, current[i][len(key)+1:])
-}
-
-func canonical(env *function.Env, key, text string) string {
-	id, known := 0, false
-	switch key {
-	case "uid":
-		id, known = localfs.UserID(env, text)
-	case "gid":
-		id, known = localfs.GroupID(env, text)
-	case "size", "nr_inodes":
-		digits := strings.TrimRight(strings.ToLower(text), "kmgt")
-		number, err := strconv.Atoi(digits)
-		if id, known = number, err == nil; len(digits) < len(text) {
-			id <<= 10 * (1 + strings.IndexByte("kmgt", strings.ToLower(text)[len(digits)]))
-		}
-		if page := os.Getpagesize(); key == "size" {
-			id = (id + page - 1) / page
-		}
-	case "mode", "umask", "fmask", "dmask", "file_mode", "dir_mode":
-		return strings.TrimLeft(text, "0")
-	}
-	if known {
-		return strconv.Itoa(id)
-	}
-	return text
 }

@@ -88,6 +88,10 @@ func listFstab(_ context.Context, _ *function.Env, t table) (*value.Dict, error)
 
 type matching struct {
 	table
+	matchFields
+}
+
+type matchFields struct {
 	MatchOn []string `arg:"match_on" default:"auto" doc:"The fields by which an entry is ours: device, name, fstype, opts, dump or pass_num."`
 }
 
@@ -176,7 +180,7 @@ func planFstabPresent(ctx context.Context, env *function.Env, a struct {
 	Dump    string     `arg:"fs_freq" default:"0" doc:"The dump field."`
 	Pass    string     `arg:"fs_passno" default:"0" doc:"The order of checking."`
 	matching
-	Mount bool `arg:"mount" default:"true" doc:"Mount it when the entry is new."`
+	Mount bool `arg:"mount,alias=fs_mount" default:"true" doc:"Mount it when the entry is new."`
 	Keep  bool `arg:"not_change" doc:"Leave an existing entry as it is."`
 },
 ) (function.Plan, error) {

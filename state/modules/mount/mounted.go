@@ -16,7 +16,17 @@ import (
 )
 
 func mount(ctx context.Context, env *function.Env, user string, e entry) error {
-	_, err := env.Proc.Check(ctx, proc.Command{Argv: []string{"mount", "-t", e.fstype, "-o", e.options, "--", e.device, e.point}, User: user})
+	argv := []string{"mount"}
+	for _, words := range [][2]string{{"-t", e.fstype}, {"-o", e.options}} {
+		if words[1] != "" {
+			argv = append(argv, words[:]...)
+		}
+	}
+	argv = append(argv, "--")
+	if e.device != "" {
+		argv = append(argv, e.device)
+	}
+	_, err := env.Proc.Check(ctx, proc.Command{Argv: append(argv, e.point), User: user})
 	return err
 }
 
@@ -34,14 +44,15 @@ type mountedArgs struct {
 	Dump    string     `arg:"dump" default:"0" doc:"The dump field of fstab."`
 	Pass    string     `arg:"pass_num" default:"0" doc:"The order of checking."`
 	matching
-	Persist    bool        `arg:"persist" default:"true" doc:"Record it in fstab."`
-	Mount      bool        `arg:"mount" default:"true" doc:"Mount it now."`
-	User       string      `arg:"user" doc:"The user to mount as."`
-	Aliases    []string    `arg:"device_name_regex" doc:"Regexes for other names by which the mounted device may show."`
-	Hidden     optionList  `arg:"hidden_opts,alias=extra_mount_invisible_options" doc:"Options that the kernel does not show."`
-	HiddenKeys optionList  `arg:"extra_mount_invisible_keys" doc:"Keys of such options."`
-	HiddenByFS *value.Dict `arg:"extra_mount_ignore_fs_keys" doc:"Such keys for each type of file system."`
-	Shown      *value.Dict `arg:"extra_mount_translate_options" doc:"How the kernel shows some options."`
+	Persist     bool        `arg:"persist" default:"true" doc:"Record it in fstab."`
+	Mount       bool        `arg:"mount" default:"true" doc:"Mount it now."`
+	User        string      `arg:"user" doc:"The user to mount as."`
+	Aliases     []string    `arg:"device_name_regex" doc:"Regexes for other names by which the mounted device may show."`
+	Hidden      optionList  `arg:"hidden_opts,alias=extra_mount_invisible_options" doc:"Options that the kernel does not show."`
+	HiddenKeys  optionList  `arg:"extra_mount_invisible_keys" doc:"Keys of such options."`
+	HiddenByFS  *value.Dict `arg:"extra_mount_ignore_fs_keys" doc:"Such keys for each type of file system."`
+	Shown       *value.Dict `arg:"extra_mount_translate_options" doc:"How the kernel shows some options."`
+	CopyOptions bool        `arg:"bind_mount_copy_active_opts" default:"true" doc:"Has no effect: a bind mount is judged by the options that are given."`
 }
 
 func (a *mountedArgs) entry() entry {
@@ -84,6 +95,9 @@ func planMounted(ctx context.Context, env *function.Env, a mountedArgs) (functio
 				}
 				outcome.Changes.Update(s.change)
 			}
+		}
+		if first.work != nil {
+			noteAccepted(env, r.wanted)
 		}
 		return outcome, nil
 	}), nil
@@ -163,11 +177,12 @@ func (a *mountedArgs) correctionStep(ctx context.Context, env *function.Env, r r
 		if err != nil {
 			return step{}, err
 		}
-		match, _ := pattern.Match(current.device) // a name is too short to time out
+		match, _ := pattern.Match(current.Device) // a name is too short to time out
 		same = same || match != nil
 	}
 	if !same {
-		changes := value.NewDict("umount", "Forced unmount because devices don't match. Wanted: "+a.Device+", current: "+current.device, "mount", true)
+		reason := "Forced unmount because devices don't match. Wanted: " + a.Device + ", current: " + current.Device
+		changes := value.NewDict("umount", reason, "mount", true)
 		return step{"An umount would have been forced because devices do not match.  Watched: " + a.Device, "Target was successfully mounted", changes,
 			func(ctx context.Context) error { return a.mountAnew(ctx, env) }}, nil
 	}
@@ -186,17 +201,22 @@ func (a *mountedArgs) correctionStep(ctx context.Context, env *function.Env, r r
 // differingOptions lists the wanted options that are not in force, and those in force that fstab is about to lose.
 func (a *mountedArgs) differingOptions(env *function.Env, r record, current *active) (differing []string) {
 	hidden := slices.Concat(a.Hidden, a.HiddenKeys, value.Texts(value.Listify(a.HiddenByFS.Get(a.Type))))
+	accepted := wasAccepted(env, r.wanted, current)
 	for _, option := range a.Options {
 		if a.Shown.Has(option) {
 			option = a.Shown.Text(option)
 		}
-		if key, _, _ := strings.Cut(option, "="); !slices.Contains(hidden, option) && !slices.Contains(hidden, key) && !current.shows(env, option) {
+		key, _, _ := strings.Cut(option, "=")
+		excused := slices.Contains(hidden, option) || slices.Contains(hidden, key) ||
+			accepted && !among(generic, option)
+		if !excused && !current.shows(env, option) {
 			differing = append(differing, option)
 		}
 	}
 	if r.old != nil && a.Persist {
 		for option := range strings.SplitSeq(r.old.options, ",") {
-			if !slices.Contains(a.Options, option) && slices.Contains(current.options, option) && option != "rw" && option != "relatime" {
+			dropped := !slices.Contains(a.Options, option) && slices.Contains(current.Options, option)
+			if dropped && option != "rw" && option != "relatime" {
 				differing = append(differing, option)
 			}
 		}

@@ -51,6 +51,12 @@ func Module() function.Module {
 		function.Query("reverse_ip", "Return an address's name for a reverse look-up.", ofAddress(reverseName)),
 		function.Query("calc_net", "Return the network of an address and netmask.", calculateNetwork),
 		function.Query("convert_cidr", "Return a network's address, netmask and broadcast address.", convertCIDR),
+		function.Query("routes", "List the routes.", routes),
+		function.Query("default_route", "List the default routes.", defaultRoutes),
+		function.Query("get_route", "Return the route that would be taken to an address.", routeTo),
+		function.Query("netstat", "List the TCP and UDP sockets.", netstat),
+		function.Query("active_tcp", "Return the TCP connections that are established.", activeTCP),
+		function.Query("arp", "Return the IPv4 address of each hardware address that is known.", arp),
 		function.Define("connect", "Try to connect to a port.", connect),
 	}}
 }
