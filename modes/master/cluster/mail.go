@@ -142,15 +142,28 @@ func (m *Member) post(ctx context.Context, token int64, letters map[int64][]lett
 // listen turns notifications into wake-ups. Losing some costs only a beat's delay.
 func (m *Member) listen(ctx context.Context, wake chan struct{}) {
 	for ok := true; ok; ok = nextBeat(ctx) {
-		conn, err := pgx.ConnectConfig(ctx, m.Store.pool.Config().ConnConfig)
-		if err != nil {
-			continue
-		}
-		for _, err = conn.Exec(ctx, `LISTEN salt_mail`); err == nil; _, err = conn.WaitForNotification(ctx) {
-			nudge(wake)
-		}
-		_ = conn.Close(ctx)
+		session, end := context.WithCancel(ctx)
+		go func() {
+			select {
+			case <-m.Store.moved:
+				end()
+			case <-session.Done():
+			}
+		}()
+		m.listenOnce(session, wake)
+		end()
 	}
+}
+
+func (m *Member) listenOnce(ctx context.Context, wake chan struct{}) {
+	conn, err := pgx.ConnectConfig(ctx, m.Store.pool.Config().ConnConfig)
+	if err != nil {
+		return
+	}
+	for _, err = conn.Exec(ctx, `LISTEN salt_mail`); err == nil; _, err = conn.WaitForNotification(ctx) {
+		nudge(wake)
+	}
+	_ = conn.Close(ctx)
 }
 
 // readMail deletes a parcel only after acting on it, in the same round trip that reads the next ones.

@@ -13,6 +13,8 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -42,6 +44,8 @@ type Store struct {
 	token   atomic.Int64
 	// overheard says whether another master had listeners at the last Commit.
 	overheard atomic.Bool
+	// moved is nudged when the server turns out no longer to be the primary.
+	moved chan struct{}
 }
 
 // sessionSettings are not start-up parameters, which a pooler may refuse. A job's rows arrive faster than the
@@ -58,9 +62,13 @@ func Open(ctx context.Context, url string, own pki.PublicKey) (s *Store, err err
 	if err != nil {
 		return nil, errors.New("cluster_postgres is not a PostgreSQL URL such as postgres://salt@db.example.com/salt")
 	}
-	s = &Store{process: "salt-master " + rand.Text()}
+	s = &Store{process: "salt-master " + rand.Text(), moved: make(chan struct{}, 1)}
 	connection := settings.ConnConfig
 	connection.ConnectTimeout = cmp.Or(connection.ConnectTimeout, 3*time.Second)
+	if err := takeClientParameters(&connection.Config); err != nil {
+		return nil, fmt.Errorf("in cluster_postgres: %w", err)
+	}
+	s.followPrimary(&connection.Config)
 	connection.RuntimeParams["application_name"] = s.process
 	// Breaking off a query costs its connection, and a fleet that is reconnecting breaks off thousands.
 	connection.BuildContextWatcherHandler = func(conn *pgconn.PgConn) ctxwatch.Handler {
@@ -104,7 +112,8 @@ func attempt(ctx context.Context, work func(context.Context) error) error {
 	_, unreachable := errors.AsType[*pgconn.ConnectError](err)
 	failure, answered := errors.AsType[*pgconn.PgError](err)
 	const goingAway = "57P"
-	if unreachable && !answered || answered && strings.HasPrefix(failure.Code, goingAway) || ctx.Err() != nil {
+	leaving := answered && (strings.HasPrefix(failure.Code, goingAway) || failure.Code == readOnly)
+	if unreachable && !answered || leaving || ctx.Err() != nil {
 		return fmt.Errorf("%w: %v", ErrUnavailable, err)
 	}
 	return fmt.Errorf("the cluster's database: %w", err)
@@ -173,12 +182,30 @@ func (s *Store) Get(ctx context.Context, table storage.Table, key string) ([]byt
 
 // Put implements storage.Records.
 func (s *Store) Put(ctx context.Context, table storage.Table, key string, data []byte) error {
-	if data == nil {
-		return exec(ctx, s.pool, `DELETE FROM salt_records WHERE kind = $1 AND key = $2`, table, key)
+	return s.PutAll(ctx, table, map[string][]byte{key: data})
+}
+
+// PutAll implements storage.Groups, in one transaction.
+func (s *Store) PutAll(ctx context.Context, table storage.Table, records map[string][]byte) error {
+	batch := &pgx.Batch{}
+	// In one order, so that two writers cannot wait for each other.
+	for _, key := range slices.Sorted(maps.Keys(records)) {
+		if records[key] == nil {
+			batch.Queue(`DELETE FROM salt_records WHERE kind = $1 AND key = $2`, table, key)
+			continue
+		}
+		batch.Queue(`INSERT INTO salt_records SELECT $1, $2, $3
+			WHERE NOT EXISTS (SELECT FROM salt_records WHERE kind = $1::text AND key = $2::text AND data = $3::bytea)
+			ON CONFLICT (kind, key) DO UPDATE SET data = $3`, table, key, records[key])
 	}
-	return exec(ctx, s.pool, `INSERT INTO salt_records SELECT $1, $2, $3
-		WHERE NOT EXISTS (SELECT FROM salt_records WHERE kind = $1::text AND key = $2::text AND data = $3::bytea)
-		ON CONFLICT (kind, key) DO UPDATE SET data = $3`, table, key, data)
+	return send(ctx, s.pool, batch)
+}
+
+// ScanPrefix implements storage.Groups.
+func (s *Store) ScanPrefix(ctx context.Context, table storage.Table, prefix string, yield func(string, []byte)) error {
+	beyond := strings.TrimSuffix(prefix, "/") + "0" // the character after a slash
+	const query = `SELECT key, data FROM salt_records WHERE kind = $1 AND key >= $2 AND key < $3 ORDER BY key`
+	return pairs(ctx, s.pool, yield, query, table, prefix, beyond)
 }
 
 // Scan implements storage.Records.
