@@ -32,6 +32,8 @@ type Common struct {
 	Opts *value.Dict
 	// Dir is the folder of the config files.
 	Dir string
+	// Files are the config files that were read, or looked for.
+	Files []string
 	// Warnings tell of files that were passed over.
 	Warnings []string
 	// Unsupported tells of each setting that the files hold and we do not act on.
@@ -57,6 +59,7 @@ type loader struct {
 	written  *value.Dict
 	warnings []string
 	reading  []string
+	files    []string
 }
 
 // load reads the config called name over defaults. settle may adjust the dict before it is bound to target.
@@ -98,10 +101,12 @@ func (s Source) load(name string, defaults *value.Dict, common *Common, target a
 		return fmt.Errorf("in %s or the files that it includes: %w", path, err)
 	}
 	common.Opts, common.Dir, common.Warnings, common.Unsupported = opts, filepath.Dir(path), l.warnings, unsupported(l.written)
+	common.Files = l.files
 	return nil
 }
 
 func (l *loader) read(path string) (*value.Dict, error) {
+	l.files = append(l.files, path)
 	settings, err := yaml.ReadMapping("config", path)
 	if l.Tolerant && errors.Is(err, fs.ErrPermission) {
 		return value.NewDict(), nil

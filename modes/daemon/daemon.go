@@ -114,7 +114,7 @@ func Claim(settings *config.Common, name string) (release func(), err error) {
 	if err := errors.Join(store.OwnDir(settings.CacheDir, 0o755), store.OwnDir(settings.SockDir, 0o755)); err != nil {
 		return nil, err
 	}
-	path := filepath.Join(settings.CacheDir, "daemon.lock")
+	path := lockPath(settings)
 	lock, err := store.TryLock(path)
 	if errors.Is(err, store.ErrLocked) {
 		pid, _ := os.ReadFile(path)
@@ -127,6 +127,20 @@ func Claim(settings *config.Common, name string) (release func(), err error) {
 		_, _ = lock.WriteString(strconv.Itoa(os.Getpid())) // only a courtesy
 	}
 	return lock.Unlock, nil
+}
+
+func lockPath(settings *config.Common) string { return filepath.Join(settings.CacheDir, "daemon.lock") }
+
+// IsClaimed reports whether a daemon is running on the folders. It creates nothing.
+func IsClaimed(settings *config.Common) bool {
+	if _, err := os.Stat(lockPath(settings)); err != nil {
+		return false
+	}
+	lock, err := store.TryLock(lockPath(settings))
+	if err == nil {
+		lock.Unlock()
+	}
+	return errors.Is(err, store.ErrLocked)
 }
 
 // PIDFile is a pid file that is opened early, while the process may still be root, and filled once the daemon runs.

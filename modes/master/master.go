@@ -21,6 +21,7 @@ import (
 	"salt/modes/master/access"
 	"salt/modes/master/dispatch"
 	"salt/modes/master/events"
+	"salt/modes/master/internal/backup"
 	"salt/modes/master/jobs"
 	"salt/modes/master/keys"
 	"salt/modes/master/reactor"
@@ -122,6 +123,7 @@ func (s *Server) openStore(ctx context.Context, wait bool) error {
 		return err
 	}
 	s.closers = append(s.closers, release)
+	backup.Sweep(s.Config.CacheDir)
 	keyDir := pki.Folder(s.Config.PKIDir, "master")
 	if s.identity, err = pki.Load(keyDir, "master"); err != nil {
 		return err

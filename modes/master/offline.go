@@ -10,12 +10,18 @@ import (
 	"salt/modes/config"
 	"salt/modes/daemon"
 	"salt/modes/invoke"
+	"salt/modes/master/internal/backup"
 	"salt/state/account"
 	"salt/state/function"
 	"salt/state/store"
 	"salt/state/value"
 	"salt/transport/wire"
 )
+
+// Restore lays out a stopped master from a file that backup.create made.
+func Restore(file string, source config.Source, out io.Writer) error {
+	return backup.Restore(file, source, out)
+}
 
 // Offline is the keys of a master that is not running. While it is open, that master cannot start.
 type Offline struct{ server *Server }

@@ -42,6 +42,17 @@ type Control struct {
 	Forgiven int `msgpack:"forgiven,omitempty"`
 }
 
+// Abandon ends the targets that have not ended, when nothing can be known of what became of them. It returns those.
+func Abandon(targets []Target, now time.Time) (moves []Target) {
+	for _, t := range targets {
+		if !t.Status.Ended() {
+			t.Status, t.Ended = wire.StatusSilent, now
+			moves = append(moves, t)
+		}
+	}
+	return moves
+}
+
 // Counts partition the targets.
 type Counts struct {
 	Total     int `salt:"total"`

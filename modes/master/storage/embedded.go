@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"log/slog"
+	"os"
 	"path/filepath"
 	"runtime/debug"
 	"strconv"
@@ -52,13 +54,17 @@ func OpenEmbedded(cacheDir, keyDir string, log *slog.Logger) (*Embedded, error) 
 	}
 	path := filepath.Join(cacheDir, EmbeddedFile)
 	err = guarded(func() (err error) {
+		// bbolt would take it for a new one, and every job and held return would be lost without a word.
+		if info, err := os.Stat(path); err == nil && info.Size() == 0 {
+			return errors.New("the store is damaged: the file is empty")
+		}
 		if e.db, err = bbolt.Open(path, 0o600, &bbolt.Options{Timeout: time.Second, FreelistType: bbolt.FreelistMapType}); err != nil {
 			return err
 		}
 		return e.prepare(cacheDir)
 	})
 	if err != nil {
-		return nil, fmt.Errorf("cannot open the store %s: %w; if it is damaged, move it away to start with an empty job cache (keys are kept apart)", path, err)
+		return nil, fmt.Errorf("cannot open the store %s: %w; if it is damaged, restore a backup, or move it away to start with an empty job cache (keys are kept apart)", path, err)
 	}
 	return e, nil
 }
