@@ -3,6 +3,7 @@ package api
 import (
 	"errors"
 	"io"
+	"math/big"
 	"mime"
 	"net/http"
 	"net/url"
@@ -32,8 +33,12 @@ func readBody(r *http.Request) (data value.Value, text string, err error) {
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		return nil, "", refusal{http.StatusRequestEntityTooLarge, "the body is over max_request_body_size"}
 	}
-	if text = source.Decode(raw); err != nil || text == "" {
-		return nil, "", err
+	if err != nil {
+		return nil, "", badRequest("the body did not arrive whole: " + err.Error())
+	}
+	text = source.Decode(raw)
+	if text == "" {
+		return nil, "", nil
 	}
 	switch kind, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); kind {
 	case "application/x-www-form-urlencoded":
@@ -52,7 +57,39 @@ func readBody(r *http.Request) (data value.Value, text string, err error) {
 	if err != nil {
 		return nil, "", badRequest("invalid body: " + err.Error())
 	}
+	if room := aliasAllowance + 4*len(text); !fits(data, &room, 0) {
+		return nil, "", refusal{http.StatusRequestEntityTooLarge, "the body's aliases make it too large"}
+	}
 	return data, text, nil
+}
+
+// aliasAllowance is how far any body may grow when its aliases are written out.
+const aliasAllowance = 1 << 20
+
+// fits takes from room what v needs when written out, and stops as soon as there is none.
+func fits(v value.Value, room *int, depth int) bool {
+	*room--
+	switch v := v.(type) {
+	case string:
+		*room -= len(v)
+	case value.Bytes:
+		*room -= len(v)
+	case *big.Int:
+		*room -= v.BitLen() / 3
+	case *value.Dict:
+		for key, item := range v.All() {
+			if depth > value.MaxDepth || !fits(key, room, depth+1) || !fits(item, room, depth+1) {
+				return false
+			}
+		}
+	}
+	items, _ := value.Items(v)
+	for _, item := range items {
+		if depth > value.MaxDepth || !fits(item, room, depth+1) {
+			return false
+		}
+	}
+	return *room >= 0
 }
 
 // parseForm types arg and kwarg as a command line would, and makes a list of a key that is repeated.
@@ -116,6 +153,8 @@ func (s *Server) fail(w http.ResponseWriter, r *http.Request, err error) {
 	case code == wire.CodeDenied || code == wire.CodeUnauthenticated:
 		s.log.Info("refused a request", "address", r.RemoteAddr, "path", r.URL.Path, "error", err)
 		answer = refusal{http.StatusUnauthorized, err.Error()}
+	case code == wire.CodeTooLarge:
+		answer = refusal{http.StatusRequestEntityTooLarge, err.Error()}
 	case code == wire.CodeInvalid:
 		answer = refusal{http.StatusBadRequest, err.Error()}
 	case errors.Is(err, link.ErrNotListening) || errors.Is(err, wire.ErrBroken):

@@ -74,20 +74,44 @@ type localCommand struct {
 	BatchWait   time.Duration `arg:"batch_wait"`
 	MaxFail     string        `arg:"batch_max_fail"`
 	FailHard    bool          `arg:"failhard"`
-	JID         value.Value   `arg:"jid,unsupported"`
+	JID         wire.JID      `arg:"jid"`
 	Raw         value.Value   `arg:"raw,unsupported"`
+}
+
+// calls gives each function its own arguments, and all of them the keywords.
+func (c localCommand) calls() (calls []wire.Call, _ error) {
+	// The caller is not yet known to be anyone, so the keywords must not multiply.
+	const mostRepeated = 1 << 20
+	repeated := 0
+	for i, name := range c.Functions {
+		args := c.Args
+		if len(c.Functions) > 1 {
+			args = nil
+			if i < len(c.Args) {
+				args = value.Listify(c.Args[i])
+			}
+		}
+		call, err := invoke.NewCall(name, args, c.Kwargs)
+		if err != nil {
+			return nil, err
+		}
+		if i > 0 && c.Kwargs.Len() > 0 {
+			repeated += len(call.Args)
+		}
+		if repeated > mostRepeated {
+			return nil, errors.New("kwarg is too large to give to so many functions")
+		}
+		calls = append(calls, call)
+	}
+	return calls, nil
 }
 
 func (c localCommand) publication(variant string) (p wire.Publication, err error) {
 	p = wire.Publication{Timeout: c.Timeout, WaitOffline: c.WaitOffline, Async: variant == "async"}
-	for i, name := range c.Functions {
-		args := c.Args
-		if len(c.Functions) > 1 {
-			args = value.Listify(append(c.Args, make([]value.Value, len(c.Functions))...)[i])
-		}
-		call, failure := invoke.NewCall(name, args, c.Kwargs)
-		p.Job.Calls, err = append(p.Job.Calls, call), errors.Join(err, failure)
+	if p.Job.Calls, err = c.calls(); err != nil {
+		return p, err
 	}
+	p.Job.JID = c.JID
 	target, targetErr := invoke.NewTarget(c.Kind, c.Target)
 	metadata, metadataErr := wire.Pack(c.Metadata)
 	target.Delimiter = c.Delimiter
@@ -201,7 +225,7 @@ func runOnMaster(ctx context.Context, master client.Client, call wire.MasterCall
 		return value.NewDict("tag", tag, "data", record), nil
 	}
 	if c.FullReturn {
-		return record, nil
+		return value.NewDict("tag", tag+"/ret", "data", record), nil
 	}
 	return result.Value, nil
 }

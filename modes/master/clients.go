@@ -2,6 +2,7 @@ package master
 
 import (
 	"context"
+	"fmt"
 	"net"
 	"os"
 	"sync"
@@ -69,7 +70,8 @@ func authenticated[Q requestOf, A any](
 
 func (s *Server) logFailedLogin(credentials *wire.Credentials, err error) {
 	if err != nil && credentials != nil && credentials.Token == "" {
-		s.log.Warn("a login failed", "user", credentials.Username, "eauth", credentials.Eauth, "error", err)
+		s.log.Warn("a login failed",
+			"user", fmt.Sprintf("%.256s", credentials.Username), "eauth", fmt.Sprintf("%.256s", credentials.Eauth), "error", err)
 	}
 }
 

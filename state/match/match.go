@@ -118,12 +118,15 @@ func simple(kind, text, delimiter string) (test, error) {
 
 func listedIDs(target value.Value) []string {
 	given := strings.Split(value.Str(target), ",")
+	trim := strings.TrimSpace
 	if items, ok := value.Items(target); ok {
-		given = value.Texts(items)
+		// An item of a list is an id as it stands: "db1 " is not db1.
+		given, trim = value.Texts(items), func(id string) string { return id }
 	}
 	ids, seen := []string{}, map[string]bool{"": true}
 	for _, id := range given {
-		if id = strings.TrimSpace(id); !seen[id] {
+		id = trim(id)
+		if !seen[id] {
 			ids, seen[id] = append(ids, id), true
 		}
 	}

@@ -146,9 +146,14 @@ func (k *Compilation) groups() []string {
 	var names []string
 	minion := match.Minion{ID: k.Env.ID, Grains: k.Env.GrainSource.All}
 	for _, name := range value.Texts(k.Nodegroups.Keys()) {
-		if target, err := match.Compile("nodegroup", name, match.Options{Nodegroups: k.Nodegroups}); err != nil {
+		target, err := match.Compile("nodegroup", name, match.Options{Nodegroups: k.Nodegroups})
+		var matches bool
+		if err == nil {
+			matches, err = target.Test(minion)
+		}
+		if err != nil {
 			k.faults = append(k.faults, err)
-		} else if target.Matches(minion) {
+		} else if matches {
 			names = append(names, name)
 		}
 	}

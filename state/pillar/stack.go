@@ -85,7 +85,7 @@ func (s *stacker) process(config string) error {
 	} else if err != nil {
 		return err
 	}
-	for _, name := range stackFiles(folder, listing) {
+	for _, name := range stackFiles(folder, listing, s.Env.ID) {
 		rendered, err := renderFile(name, "jinja|yaml")
 		if err != nil {
 			return err
@@ -100,7 +100,7 @@ func (s *stacker) process(config string) error {
 }
 
 // stackFiles expands a rendered config: a YAML list of globs, or one on each line.
-func stackFiles(folder string, listing value.Value) []string {
+func stackFiles(folder string, listing value.Value, id string) []string {
 	text, _ := listing.(string)
 	patterns := strings.Split(text, "\n")
 	if loaded, err := yaml.Load(text); err == nil {
@@ -110,7 +110,11 @@ func stackFiles(folder string, listing value.Value) []string {
 	}
 	var names []string
 	for _, pattern := range patterns {
-		if pattern = strings.TrimSpace(pattern); pattern != "" {
+		pattern = strings.TrimSpace(pattern)
+		if globsByID(pattern, id) {
+			pattern = strings.NewReplacer("*", "[*]", "?", "[?]", "[", "[[]").Replace(pattern)
+		}
+		if pattern != "" {
 			matches, _ := filepath.Glob(filepath.Join(folder, pattern)) // a malformed glob names nothing
 			names = append(names, matches...)
 		}

@@ -123,7 +123,13 @@ func (t *tree) matching(saltenv string, targets *value.Dict) ([]string, error) {
 		r, err := readRule(value.Str(target), body)
 		var compiled *match.Target
 		if err == nil {
-			compiled, err = match.Compile(r.Kind, r.target, match.Options{Nodegroups: t.Nodegroups})
+			compiled, err = match.Compile(r.Kind, r.target, match.Options{Nodegroups: t.Nodegroups, UnknownGroup: func(err error) {
+				t.Env.Log.Warn(fmt.Sprintf("%s: in the target '%s': %v", t.TopFile, value.Str(target), err))
+			}})
+		}
+		var matches bool
+		if err == nil {
+			matches, err = compiled.Test(minion)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("%s: the target '%s': %w", t.TopFile, value.Str(target), err)
@@ -131,7 +137,7 @@ func (t *tree) matching(saltenv string, targets *value.Dict) ([]string, error) {
 		for _, name := range r.names {
 			t.optional[fileKey{saltenv, name}] = r.IgnoreMissing || t.optional[fileKey{saltenv, name}]
 		}
-		if compiled.Matches(minion) {
+		if matches {
 			matched = append(matched, r)
 		}
 	}

@@ -51,9 +51,17 @@ func (k *Compilation) Tree(source files.Source, environments []string) *value.Di
 	return data
 }
 
+// globsByID reports whether a name's wildcards may have come from a minion's id, which is only ever text.
+func globsByID(name, id string) bool {
+	parts := strings.FieldsFunc(strings.ToLower(id), func(r rune) bool { return strings.ContainsRune("._-", r) })
+	return slices.ContainsFunc(parts, func(part string) bool {
+		return regex.IsGlob(part) && strings.Contains(strings.ToLower(name), part)
+	})
+}
+
 // expand returns the files that a glob names; any other name, or a glob that names none, stands for itself.
 func (t *tree) expand(saltenv, pattern string) []string {
-	if !regex.IsGlob(pattern) {
+	if !regex.IsGlob(pattern) || globsByID(pattern, t.Env.ID) {
 		return []string{pattern}
 	}
 	names, err := t.files.SLSNames(t.ctx, saltenv)

@@ -202,7 +202,13 @@ func (t *Tree) Matching(targets []Target) ([]sls.Selection, sls.Faults) {
 func (r *topReader) appendMatching(selections []sls.Selection, targets []Target, minion match.Minion) []sls.Selection {
 	nodegroups, _ := r.Settings.Nodegroups.(*value.Dict)
 	for _, target := range targets {
-		compiled, err := match.Compile(cmp.Or(target.Matcher, "compound"), target.Expression, match.Options{Nodegroups: nodegroups})
+		options := match.Options{Nodegroups: nodegroups}
+		if !r.env.Inert {
+			options.UnknownGroup = func(err error) {
+				r.env.Log.Warn(fmt.Sprintf("%s: in the target '%s': %v", target.Position, target.Expression, err))
+			}
+		}
+		compiled, err := match.Compile(cmp.Or(target.Matcher, "compound"), target.Expression, options)
 		if err != nil {
 			// As in Salt, one faulty target does not stop the minions that others name.
 			r.env.Log.Error(fmt.Sprintf("%s: the top file's target '%s' matches no minion: %v", target.Position, target.Expression, err))
@@ -211,7 +217,11 @@ func (r *topReader) appendMatching(selections []sls.Selection, targets []Target,
 			}
 			continue
 		}
-		if !compiled.Matches(minion) {
+		matches, err := compiled.Test(minion)
+		if err != nil {
+			r.fault(target.Position, "The target '%s' cannot be matched: %v", target.Expression, err)
+		}
+		if !matches {
 			continue
 		}
 		for _, s := range append([]sls.Selection{{Saltenv: target.Saltenv}}, target.Selections...) {

@@ -20,6 +20,7 @@ const (
 	CodeUnauthenticated Code = "unauthenticated"
 	CodeNotFound        Code = "not-found"
 	CodeNoMatch         Code = "no-match"
+	CodeTooLarge        Code = "too-large"
 	CodeInvalid         Code = "invalid"
 	CodeUnsupported     Code = "unsupported"
 )
@@ -78,7 +79,7 @@ func (m Method[Q, A]) Stream(ctx context.Context, opener Opener, question Q, rec
 		return err
 	}
 	if len(body) > MaxRequest-1024 {
-		return fmt.Errorf("a request of %d MiB is over the limit of %d MiB", len(body)>>20, MaxRequest>>20)
+		return Errorf(CodeTooLarge, "a request of %d MiB is over the limit of %d MiB", len(body)>>20, MaxRequest>>20)
 	}
 	stream, err := opener.Open(ctx)
 	if err != nil {

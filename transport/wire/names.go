@@ -21,6 +21,23 @@ func (id MinionID) Validate() error {
 	return nil
 }
 
+// CheckPlain refuses a valid id that a target, a top file or a line of YAML could take for more than a name.
+func (id MinionID) CheckPlain() error {
+	text := string(id)
+	isWord := func(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) || unicode.IsMark(r) || r == '_' }
+	isOdd := func(r rune) bool { return !isWord(r) && !strings.ContainsRune("-.:@+=~", r) }
+	first, _ := utf8.DecodeRuneInString(text)
+	// A compound target has operators, and words such as G@os:Debian and G=@os=Debian.
+	matcher := strings.ContainsRune("GPIJLSENR", first) &&
+		(strings.HasPrefix(text[1:], "@") || len(text) > 2 && text[2] == '@' && strings.ContainsRune("GPIJ", first))
+	if !isWord(first) || strings.ContainsFunc(text, isOdd) || strings.HasSuffix(text, ":") || matcher ||
+		text == "and" || text == "or" || text == "not" {
+		return Errorf(CodeInvalid, "the id %.80q could be taken for a pattern or a list; "+
+			"use one that starts with a letter or a digit, and has only those and _ - . : @ + = ~", text)
+	}
+	return nil
+}
+
 // JID names a job: the UTC time of its start, to the microsecond, in 20 digits.
 type JID string
 

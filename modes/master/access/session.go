@@ -18,6 +18,9 @@ import (
 // errUnauthenticated says nothing of which part was wrong.
 var errUnauthenticated = wire.Errorf(wire.CodeUnauthenticated, "Authentication failed: check the user, the password or token, and external_auth.")
 
+// longestCredential bounds what a stranger can have hashed and matched.
+const longestCredential = 4096
+
 func tokenKey(token string) string {
 	sum := sha256.Sum256([]byte(token))
 	return hex.EncodeToString(sum[:])
@@ -28,6 +31,9 @@ func seconds(t time.Time) float64 { return float64(t.UnixMicro()) / 1e6 }
 // authenticate checks a token or a password. The permissions are those of today's config, and a user who has none fails.
 func (a *Authoriser) authenticate(ctx context.Context, credentials wire.Credentials) (wire.Session, error) {
 	session := wire.Session{User: credentials.Username, Eauth: credentials.Eauth}
+	if max(len(credentials.Username), len(credentials.Eauth), len(credentials.Password)) > longestCredential {
+		return wire.Session{}, errUnauthenticated
+	}
 	if credentials.Token != "" {
 		data, err := a.tokens.Get(ctx, storage.Tokens, tokenKey(credentials.Token))
 		if err != nil {

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"salt/modes/config"
@@ -39,6 +40,9 @@ type Ring struct {
 	// Revoked is called once id's key is no longer accepted.
 	Revoked func(ctx context.Context, id wire.MinionID)
 
+	odd          sync.Map     // the accepted ids that were warned of
+	refusedOddAt atomic.Int64 // in minutes
+
 	mu        sync.Mutex
 	pending   int
 	countedAt time.Time
@@ -49,12 +53,15 @@ func (r *Ring) Admit(ctx context.Context, id wire.MinionID, key pki.PublicKey, a
 	var standing wire.Standing
 	var changed bool
 	var refusal error
+	odd := id.CheckPlain()
 	err := r.Store.UpdateKey(ctx, id, func(record *storage.KeyRecord) {
 		old := *record
 		switch {
 		case record.Standing == wire.Rejected:
 		case record.Standing != "" && record.Key != key:
 			record.Denied = key
+		case record.Standing != wire.Accepted && odd != nil:
+			refusal = odd
 		case record.Standing != wire.Accepted:
 			record.Standing, record.Key = r.automatic(id), key
 			if old.Standing == "" && record.Standing != wire.Accepted && !r.roomForStranger(ctx) {
@@ -65,6 +72,9 @@ func (r *Ring) Admit(ctx context.Context, id wire.MinionID, key pki.PublicKey, a
 			standing = wire.Denied
 		}
 	})
+	if odd != nil && err == nil {
+		r.warnOfOdd(id, standing, odd)
+	}
 	if err := errors.Join(err, refusal); err != nil {
 		return "", err
 	}
@@ -76,6 +86,19 @@ func (r *Ring) Admit(ctx context.Context, id wire.MinionID, key pki.PublicKey, a
 		r.Bus.Publish("salt/auth", value.NewDict("result", standing == wire.Accepted || standing == wire.Pending, "act", act, "id", string(id), "pub", key.PEM()))
 	}
 	return standing, nil
+}
+
+// warnOfOdd speaks once of each accepted id, and of strangers' only now and then.
+func (r *Ring) warnOfOdd(id wire.MinionID, standing wire.Standing, odd error) {
+	if standing != wire.Accepted {
+		if now := time.Now().Unix() / 60; r.refusedOddAt.Swap(now) != now {
+			r.Log.Warn("refused a new key: " + odd.Error())
+		}
+		return
+	}
+	if _, warned := r.odd.LoadOrStore(id, true); !warned {
+		r.Log.Warn("an accepted minion should be renamed: " + odd.Error())
+	}
 }
 
 // roomForStranger counts afresh only now and then, since counting reads every id.
@@ -130,6 +153,9 @@ func (r *Ring) Lookup(ctx context.Context, id wire.MinionID) (found storage.KeyR
 
 // move gives the key that id has under from the standing to, or deletes it if that is "". It reports whether there was such a key.
 func (r *Ring) move(ctx context.Context, user string, id wire.MinionID, from, to wire.Standing) (moved bool, err error) {
+	if err := id.CheckPlain(); err != nil && to == wire.Accepted {
+		return false, err
+	}
 	var revoked bool
 	var key pki.PublicKey
 	err = r.Store.UpdateKey(ctx, id, func(record *storage.KeyRecord) {

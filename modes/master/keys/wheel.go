@@ -1,7 +1,9 @@
 package keys
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -27,7 +29,7 @@ func (r *Ring) Wheel() function.Module {
 		function.Query("finger", "Return the fingerprints of the keys whose ids match.", r.describe(pki.PublicKey.Fingerprint)),
 		function.Query("print", "Return the public keys whose ids match.", r.describe(pki.PublicKey.PEM)),
 		function.Query("key_str", "The same as key.print.", r.describe(pki.PublicKey.PEM)),
-		function.Query("finger_master", "Return the fingerprint of the master's key.", func(context.Context, *function.Env, function.NoArgs) (*value.Dict, error) {
+		function.Query("finger_master", "Return the fingerprint of the master's key.", func(context.Context, *function.Env, hashArgs) (*value.Dict, error) {
 			return value.NewDict("local", value.NewDict("master.pub", r.Own.Fingerprint())), nil
 		}),
 		function.Query("master_key_str", "Return the master's public key.", func(context.Context, *function.Env, function.NoArgs) (*value.Dict, error) {
@@ -115,6 +117,10 @@ func (r *Ring) match(ctx context.Context, match value.Value) (selection, error) 
 
 type describeArgs struct {
 	matchArgs
+	hashArgs
+}
+
+type hashArgs struct {
 	HashType string `arg:"hash_type,unsupported" default:"sha256"`
 }
 
@@ -171,15 +177,20 @@ func (r *Ring) delete(ctx context.Context, env *function.Env, args matchArgs) (s
 func (r *Ring) moveAll(ctx context.Context, env *function.Env, match value.Value, to wire.Standing, from map[wire.Standing]bool) (selection, error) {
 	found, err := r.match(ctx, match)
 	done := selection{}
+	var refused error
 	for _, standing := range storage.Standings() {
 		for i := 0; i < len(found[standing]) && from[standing] && err == nil; i++ {
 			var moved bool
-			if moved, err = r.move(ctx, env.Job.User, found[standing][i], standing, to); moved {
+			moved, err = r.move(ctx, env.Job.User, found[standing][i], standing, to)
+			if moved {
 				done[to] = append(done[to], found[standing][i])
+			}
+			if wire.CodeOf(err) == wire.CodeInvalid { // one odd id must not keep the others waiting
+				refused, err = errors.Join(refused, err), nil
 			}
 		}
 	}
-	return done, err
+	return done, errors.Join(err, refused)
 }
 
 type genArgs struct {
@@ -197,6 +208,9 @@ func pair(identity *pki.Identity) *value.Dict {
 }
 
 func (r *Ring) genAccept(ctx context.Context, env *function.Env, args genAcceptArgs) (*value.Dict, error) {
+	if err := cmp.Or(args.ID.Validate(), args.ID.CheckPlain()); err != nil {
+		return nil, err
+	}
 	identity, taken := pki.Generate(), false
 	err := r.Store.UpdateKey(ctx, args.ID, func(record *storage.KeyRecord) {
 		if taken = record.Standing == wire.Accepted; !taken || args.Force {

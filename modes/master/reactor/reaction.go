@@ -12,6 +12,7 @@ import (
 
 	"salt/modes/invoke"
 	"salt/state/bind"
+	"salt/state/secret"
 	"salt/state/value"
 	"salt/transport/wire"
 )
@@ -41,10 +42,14 @@ type delivery struct {
 }
 
 // carryOut starts each reaction of a rendered file. One that is wrong stops no other.
-func (r *Reactor) carryOut(ctx context.Context, rendered value.Value) error {
+func (r *Reactor) carryOut(ctx context.Context, rendered value.Value, about wire.MinionID) error {
 	reactions, err := parse(rendered)
 	for _, re := range reactions {
-		if failure := r.start(ctx, re); failure != nil {
+		failure := re.keepAsText(about)
+		if failure == nil {
+			failure = r.start(ctx, re)
+		}
+		if failure != nil {
 			err = errors.Join(err, fmt.Errorf("%s: %w", re.id, failure))
 		}
 	}
@@ -94,6 +99,29 @@ func (re *reaction) read(items []value.Value) error {
 		} else {
 			re.Arg = append(re.Arg, item)
 		}
+	}
+	return nil
+}
+
+// keepAsText sees to it that the id of an event's minion, if it looks like a pattern or a list, names that minion alone.
+func (re *reaction) keepAsText(id wire.MinionID) error {
+	if id.Validate() != nil || id.CheckPlain() == nil {
+		return nil
+	}
+	written := strings.TrimSpace(string(id)) // as YAML leaves it
+	mentions := func(v value.Value) bool {
+		return slices.ContainsFunc(secret.Texts(v), func(text string) bool { return strings.Contains(text, written) })
+	}
+	target := re.Others.Get("tgt")
+	if kind, _, _ := strings.Cut(re.name, "."); kind != "local" && kind != "cmd" {
+		target = value.NewList(value.NewList(re.Arg...), re.keyword, re.Others)
+	} else if texts := secret.Texts(target); len(texts) == 1 && strings.TrimSpace(texts[0]) == written {
+		re.Others.Delete("expr_form")
+		re.Others.Update(value.NewDict("tgt", value.NewList(string(id)), "tgt_type", "list"))
+		return nil
+	}
+	if mentions(target) {
+		return fmt.Errorf("not carried out, since %w", id.CheckPlain())
 	}
 	return nil
 }

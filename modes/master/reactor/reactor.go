@@ -89,11 +89,16 @@ func New(d *dispatch.Dispatcher) (*Reactor, error) {
 	return r, nil
 }
 
+type listArgs struct {
+	Saltenv string `arg:"saltenv" doc:"Not needed: the config names each file's saltenv."`
+	Test    bool   `arg:"test" doc:"Not needed: listing changes nothing."`
+}
+
 // Runners returns the reactor's runners.
 func (r *Reactor) Runners() function.Module {
 	return function.Module{Name: "reactor", Functions: []function.Function{
 		function.Query("list", "List the tags that the reactor answers, with their files.",
-			func(context.Context, *function.Env, function.NoArgs) (value.Value, error) {
+			func(context.Context, *function.Env, listArgs) (value.Value, error) {
 				return value.Clone(value.NewList(r.configured...)), nil
 			}),
 	}}
@@ -159,7 +164,7 @@ func (r *Reactor) react(ctx context.Context, file string, event wire.Event) (err
 		request.Context = value.NewDict("tag", event.Tag, "data", event.Data.Dict())
 		document, renderErr := render.Data(ctx, env, request)
 		if renderErr == nil {
-			renderErr = r.carryOut(ctx, document.Value)
+			renderErr = r.carryOut(ctx, document.Value, wire.MinionID(event.Data.Dict().Text("id")))
 		}
 		err = errors.Join(err, renderErr)
 	}

@@ -69,16 +69,17 @@ func (m matcher) matches(ctx context.Context, env *function.Env, target value.Va
 	compiled, fault := match.Compile(kind, target, match.Options{Delimiter: m.delimiter, Nodegroups: env.Opts.Dict("nodegroups")})
 	if fault != nil {
 		env.Log.Error(fault.Error())
+		return false, nil //nolint:nilerr // as in Salt, a faulty target is logged and matches nothing
 	}
 	var err error
-	matched := fault == nil && compiled.Matches(match.Minion{
+	matched, fault := compiled.Test(match.Minion{
 		ID: cmp.Or(m.MinionID, env.ID), Grains: env.Grains,
 		Pillar: func() (pillar *value.Dict) {
 			pillar, err = env.Pillar(ctx)
 			return pillar
 		},
 	})
-	return matched, err
+	return matched, cmp.Or(err, fault)
 }
 
 type merging struct {
