@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 
@@ -87,15 +88,20 @@ func (l *launcher) start(ctx context.Context, load func() (*config.Common, claim
 func masterCommand() command {
 	l := newLauncher()
 	var importing bool
+	var backup string
 	c := l.command(func() (*config.Common, claimer, error) {
 		settings, err := l.Master()
 		return &settings.Common, func(ctx context.Context) (service, error) {
 			daemon.CollectClosely()
 			return master.New(ctx, settings, master.Options{Console: os.Stderr, Idler: daemon.NewIdler()})
 		}, err
-	}, toggle(&importing, "import-store", "copy the embedded store into the database of cluster_postgres, and exit"))
+	}, toggle(&importing, "import-store", "copy the embedded store into the database of cluster_postgres, and exit"),
+		text(&backup, "restore", "lay the master out from `FILE`, which backup.create made, and exit"))
 	serve := c.run
 	c.run = func(ctx context.Context, args []string) error {
+		if backup != "" {
+			return master.Restore(backup, l.Source, os.Stdout)
+		}
 		if !importing {
 			return serve(ctx, args)
 		}
@@ -137,7 +143,8 @@ func proxyCommand() command {
 
 func minionCommand() command {
 	l := newLauncher()
-	return l.command(func() (*config.Common, claimer, error) {
+	var checking bool
+	c := l.command(func() (*config.Common, claimer, error) {
 		settings, err := l.Minion()
 		if err != nil {
 			return nil, nil, err
@@ -148,13 +155,41 @@ func minionCommand() command {
 			if err != nil {
 				return nil, err
 			}
-			d, err := minion.NewDaemon(settings, minion.Options{Console: os.Stderr, Idler: daemon.NewIdler()})
+			d, err := minion.NewDaemon(settings, minion.Options{
+				Console: os.Stderr, Idler: daemon.NewIdler(), Trial: trial{program, l.Source, settings.Warnings}.run,
+			})
 			if err == nil {
 				daemon.OnRestartSignal(d.Restart)
 			}
 			return restartable{d, program, l.detach}, err
 		}, nil
-	})
+	}, toggle(&checking, checkConfigFlag, "say whether the minion could start with its config, and exit"))
+	serve := c.run
+	c.run = func(ctx context.Context, args []string) error {
+		if checking {
+			return checkMinionConfig(l)
+		}
+		return serve(ctx, args)
+	}
+	return c
+}
+
+func checkMinionConfig(l *launcher) error {
+	settings, err := l.Minion()
+	if err != nil {
+		return err
+	}
+	for _, warning := range settings.Warnings {
+		fmt.Fprintln(os.Stderr, warning)
+	}
+	if err := daemon.Become(&settings.Common); err != nil {
+		return err
+	}
+	if err := minion.Check(settings); err != nil {
+		return err
+	}
+	fmt.Println("The minion can start with this config.")
+	return nil
 }
 
 type restartable struct {

@@ -1,10 +1,12 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -41,6 +43,9 @@ func (c *saltRun) run(ctx context.Context, words []string) error {
 		words = append([]string{"doc.runner"}, words...)
 	}
 	args, kwargs := invoke.Parse(words[1:], strings.Split(c.verbatim, ","))
+	if words[0] == "backup.create" {
+		anchorPath(args, kwargs, "file")
+	}
 	call, err := invoke.NewCall(words[0], args, kwargs)
 	if err := errors.Join(err, c.connect(ctx)); err != nil {
 		return err
@@ -66,6 +71,21 @@ func (c *saltRun) run(ctx context.Context, words []string) error {
 		return nil
 	}
 	return c.print(call.Function, last)
+}
+
+// anchorPath makes a runner's first argument absolute, since the master does not share our working folder.
+func anchorPath(args []value.Value, kwargs *value.Dict, name string) {
+	absolute := func(given value.Value) value.Value {
+		if path, err := filepath.Abs(value.Str(given)); err == nil && value.Truthy(given) {
+			return path
+		}
+		return given
+	}
+	if len(args) > 0 {
+		args[0] = absolute(args[0])
+	} else if kwargs.Has(name) {
+		kwargs.Set(name, absolute(kwargs.Get(name)))
+	}
 }
 
 // ask runs the call. The event listener alone is started again when the master comes back, as it changes nothing.
@@ -102,19 +122,19 @@ func (c *saltRun) print(name string, last wire.MasterUpdate) error {
 	case name == "state.event":
 		return nil
 	}
-	if err := c.showRunner(returned); err != nil {
+	if err := c.showRunner(returned, last.Return.Outputter); err != nil {
 		return err
 	}
 	return exit{status: result.Exit()}
 }
 
 // showRunner honours the outputter that a runner's return names.
-func (c *saltRun) showRunner(returned value.Value) error {
+func (c *saltRun) showRunner(returned value.Value, outputter string) error {
 	envelope, _ := returned.(*value.Dict)
 	if envelope.Len() == 2 && envelope.Has("outputter") && envelope.Has("data") {
 		returned = envelope.Get("data")
 	}
-	return c.show(returned, envelope.Text("outputter"))
+	return c.show(returned, cmp.Or(envelope.Text("outputter"), outputter))
 }
 
 // watch follows a job as the command that started it would have.

@@ -2,22 +2,58 @@ package master
 
 import (
 	"context"
+	"slices"
+	"strings"
 
 	"salt/modes/master/orchestrate"
 	"salt/state/extension"
 	"salt/state/function"
 	"salt/state/modules"
+	"salt/state/value"
 )
 
 func newSyncer() *extension.Syncer {
 	return &extension.Syncer{Kinds: []extension.Kind{extension.Modules, extension.States, extension.Runners, extension.Pillars, extension.Utils}}
 }
 
+// syncArgs are those of a minion's functions, in the order that Salt's runners have them.
+type syncArgs struct {
+	Saltenvs value.Value `arg:"saltenv" doc:"The environments to sync from; by default those of the top file, or base."`
+	Allowed  value.Value `arg:"extmod_whitelist" doc:"Sync only these modules: a list, or a dict of lists by kind."`
+	Denied   value.Value `arg:"extmod_blacklist" doc:"Do not sync these."`
+	Refresh  bool        `arg:"refresh,keyword" default:"true" doc:"Load what was synced."`
+	Clean    bool        `arg:"clean_pillar_cache,keyword" doc:"Always so: no pillar is cached."`
+}
+
+// unloadedKinds are the kinds of custom module that Salt's master syncs, and ours has no use for.
+const unloadedKinds = "cache clouds eauth_tokens engines executors fileserver grains output proxymodules queues " +
+	"renderers returners roster sdb serializers thorium tops wheel wrapper"
+
+func syncRunners(syncer *extension.Syncer) function.Module {
+	module := syncer.Module()
+	for i, f := range module.Functions {
+		module.Functions[i] = function.Define(f.Name, f.Doc,
+			func(ctx context.Context, env *function.Env, a syncArgs) (function.Result, error) {
+				return f.Call(ctx, env, []value.Value{a.Saltenvs, a.Refresh, a.Allowed, a.Denied}, nil)
+			})
+	}
+	for kind := range strings.FieldsSeq(unloadedKinds) {
+		name := "sync_" + kind
+		if slices.ContainsFunc(module.Functions, func(f function.Function) bool { return f.Name == name }) {
+			continue
+		}
+		module.Functions = append(module.Functions, function.Define(name,
+			"Return an empty list: the master loads no modules of this kind.",
+			func(context.Context, *function.Env, syncArgs) (*value.List, error) { return value.NewList(), nil }))
+	}
+	return module
+}
+
 // loadModules makes the registries: the built-in functions, and over them what an earlier sync left.
 func (s *Server) loadModules(ctx context.Context) {
 	syncer := newSyncer()
 	functions := function.NewRegistry(append(modules.All(), orchestrate.Modules(s.Dispatcher)...)...)
-	ownRunners := function.NewRegistry(append(s.runnerModules(), syncer.Module())...)
+	ownRunners := function.NewRegistry(append(s.runnerModules(), syncRunners(syncer))...)
 	s.functions.Store(functions)
 	s.runners.Store(ownRunners)
 	// Whatever is running keeps the registries that it began with.

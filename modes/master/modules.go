@@ -2,13 +2,15 @@ package master
 
 import (
 	"salt/modes/master/dispatch"
+	"salt/modes/master/internal/backup"
 	"salt/modes/master/orchestrate"
 	"salt/modes/master/runners"
 	"salt/state/function"
 )
 
 func (s *Server) runnerModules() []function.Module {
-	return append(runners.Modules(s.Dispatcher), orchestrate.Runners(), s.reactor.Runners(), s.pillars.runners(), s.clusterRunners())
+	return append(runners.Modules(s.Dispatcher), orchestrate.Runners(), s.reactor.Runners(),
+		s.pillars.runners(), s.clusterRunners(), backup.Runners(s.Config, s.Store))
 }
 
 func (s *Server) wheelModules(d *dispatch.Dispatcher) []function.Module {
@@ -21,5 +23,5 @@ type Declared struct{ Runners, Wheel, Orchestration []function.Module }
 // Declarations returns them for their names and documentation alone.
 func Declarations() Declared {
 	var s Server
-	return Declared{append(s.runnerModules(), newSyncer().Module()), s.wheelModules(nil), orchestrate.Modules(nil)}
+	return Declared{append(s.runnerModules(), syncRunners(newSyncer())), s.wheelModules(nil), orchestrate.Modules(nil)}
 }

@@ -32,10 +32,16 @@ func (p pillars) compile(ctx context.Context, id string, grains *value.Dict, req
 	if !p.Config.MaskDecrypted {
 		result.Decrypted = nil
 	}
-	p.Secrets.Learn(result.Data)
+	// What a minion sends is masked here alone, or it could have any word masked in the whole fleet's returns.
+	sent, overridden := &secret.Masker{}, map[string]bool{}
+	for _, text := range p.Secrets.Under(request.Override) {
+		sent.Add(text)
+		overridden[text] = id != p.Host.ID
+	}
+	p.Secrets.Add(slices.DeleteFunc(p.Secrets.Under(result.Data), func(text string) bool { return overridden[text] })...)
 	p.Secrets.Add(result.Decrypted...)
 	for _, fault := range result.Faults {
-		p.log.Error("a pillar failed to render: "+fault.Error(), "id", id)
+		p.log.Error("a pillar failed to render: "+sent.Text(fault.Error()), "id", id)
 	}
 	return result.Data, slices.Concat(result.Decrypted, result.Concealed)
 }
@@ -91,7 +97,11 @@ func (p pillars) runners() function.Module {
 			return show(ctx, string(args.Minion), grains, function.PillarRequest{Saltenv: args.Saltenv, Pillarenv: args.Pillarenv})
 		})
 	}
+	const uncachedDoc = "Return False, as Salt does without pillar_cache: every pillar is compiled afresh."
+	uncached := func(context.Context, *function.Env, showArgs) (bool, error) { return false, nil }
 	return function.Module{Name: "pillar", Functions: []function.Function{
+		function.Query("clear_pillar_cache", uncachedDoc, uncached),
+		function.Query("show_pillar_cache", uncachedDoc, uncached),
 		define("show_top", "Return the pillar files that the top file gives a minion.", p.compiler.Top),
 		define("show_pillar", "Compile a minion's pillar.", func(ctx context.Context, id string, grains *value.Dict, request function.PillarRequest) (*value.Dict, error) {
 			data, _ := p.compile(ctx, id, grains, request)

@@ -151,8 +151,8 @@ func (c *Caller) tellDaemon(name string, kwargs ...value.Value) func(context.Con
 // daemonOwns reports whether a function concerns what only the running minion has.
 func daemonOwns(name string) bool {
 	module, _, _ := strings.Cut(name, ".")
-	return slices.Contains([]string{"schedule", "beacons", "minion"}, module) || slices.Contains([]string{
-		"saltutil.running", "saltutil.is_running", "saltutil.find_job",
+	return slices.Contains([]string{"schedule", "beacons"}, module) || slices.Contains([]string{
+		"minion.restart", "saltutil.running", "saltutil.is_running", "saltutil.find_job",
 		"saltutil.signal_job", "saltutil.term_job", "saltutil.kill_job", "saltutil.term_all_jobs", "saltutil.kill_all_jobs",
 	}, name)
 }

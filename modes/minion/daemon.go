@@ -26,6 +26,8 @@ var ErrRestart = errors.New("the minion is restarting")
 type Options struct {
 	Console io.Writer
 	Idler   *daemon.Idler
+	// Trial, if set, fails if executing the program afresh would lose the minion.
+	Trial func(context.Context) error
 	// Device, if set, makes this a proxy minion.
 	Device *Device
 	// Dial, if set, connects to a master in place of TCP.
@@ -50,6 +52,7 @@ type Daemon struct {
 	met       sync.Map // the masters that have been told of our start
 	startUp   func()   // does its work once, at the first connection
 	restartAt chan struct{}
+	trial     func(context.Context) error // may be nil
 }
 
 // NewDaemon claims the minion's folders, and ends what a crash left of its jobs.
@@ -58,7 +61,7 @@ func NewDaemon(settings *config.Minion, options Options) (d *Daemon, err error) 
 	if err != nil {
 		return nil, err
 	}
-	d = &Daemon{agent: a, restartAt: make(chan struct{}, 1)}
+	d = &Daemon{agent: a, restartAt: make(chan struct{}, 1), trial: options.Trial}
 	release, err := daemon.Claim(&settings.Common, "minion")
 	if d.release = release; err != nil {
 		return nil, err
@@ -114,11 +117,7 @@ func (d *Daemon) Run(ctx context.Context) (err error) {
 	for _, addresses := range d.masterGroups() {
 		tasks.Go(func() { d.dialer.maintain(links, addresses, func(s *session) { d.serve(links, s) }) })
 	}
-	select {
-	case <-ctx.Done():
-	case <-d.restartAt:
-		err = ErrRestart
-	}
+	err = d.awaitEnd(ctx)
 	stopChores()
 	d.jobs.shutDown()
 	closeLinks()
@@ -139,17 +138,6 @@ func (d *Daemon) masterGroups() (groups [][]string) {
 		groups = append(groups, []string{address})
 	}
 	return groups
-}
-
-// Restart makes Run end with ErrRestart as soon as no job is running.
-func (d *Daemon) Restart() {
-	d.host.Log.Info("restarting once the running jobs have returned")
-	d.jobs.closeWhenIdle(func() {
-		select {
-		case d.restartAt <- struct{}{}:
-		default:
-		}
-	})
 }
 
 // startOwn runs a job of the minion's own; with report, a master records it. The channel closes when it ends.

@@ -28,10 +28,9 @@ const (
 // dialer makes sessions in one role.
 type dialer struct {
 	*agent
-	role     wire.Role
-	endpoint *link.Endpoint
-	connect  func(ctx context.Context, address string) (net.Conn, error)
-	pinning  sync.Mutex
+	role    wire.Role
+	connect func(ctx context.Context, address string) (net.Conn, error)
+	pinning sync.Mutex
 }
 
 // lentKeys, if set, stand in for the files in the key folder.
@@ -51,12 +50,17 @@ func (a *agent) newDialer(role wire.Role) (*dialer, error) {
 	if len(a.config.Masters) == 0 {
 		return nil, errors.New("no master is set; set 'master' in the config, or use --local")
 	}
-	identity, err := a.identity()
+	_, err := a.identity()
+	return &dialer{agent: a, role: role, connect: a.connectByTCP}, err
+}
+
+// endpoint reads the key each time, since saltutil.regen_keys may have replaced it.
+func (d *dialer) endpoint() (*link.Endpoint, error) {
+	identity, err := d.identity()
 	if err != nil {
 		return nil, err
 	}
-	endpoint, err := link.NewEndpoint(identity)
-	return &dialer{agent: a, role: role, endpoint: endpoint, connect: a.connectByTCP}, err
+	return link.NewEndpoint(identity)
 }
 
 // addresses returns the masters in the order in which to try them.
@@ -98,8 +102,13 @@ func (d *dialer) dial(ctx context.Context, address string) (*session, error) {
 	if err != nil {
 		return nil, err
 	}
+	endpoint, err := d.endpoint()
+	if err != nil {
+		conn.Close()
+		return nil, err
+	}
 	hello := wire.Hello{ID: d.config.ID, Role: d.role, Heartbeat: d.config.Heartbeat}
-	l, welcome, err := d.endpoint.Dial(ctx, conn, hello, d.trust)
+	l, welcome, err := endpoint.Dial(ctx, conn, hello, d.trust)
 	if err != nil {
 		return nil, err
 	}

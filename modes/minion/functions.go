@@ -22,6 +22,7 @@ func (a *agent) modules() []function.Module {
 			function.Define("pillar_refresh", "The same as saltutil.refresh_pillar.", refreshPillar),
 			function.Define("runner", "Run a runner of the master on this machine.", a.onLocalMaster(false)),
 			function.Define("wheel", "Run a wheel function of the master on this machine.", a.onLocalMaster(true)),
+			function.Define("regen_keys", "Make a new key for the next connection, and forget the master's.", a.regenKeys),
 			function.Define("refresh_modules", "Load the modules again. Running jobs keep those that they began with.", a.refreshModules),
 		}},
 		{Name: "sys", Functions: []function.Function{

@@ -2,7 +2,6 @@ package minion
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"syscall"
@@ -31,7 +30,8 @@ func daemonModules(d *Daemon) []function.Module {
 			function.Define("kill_all_jobs", "End every other job with KILL.", c.endAll(syscall.SIGKILL)),
 		}},
 		{Name: "minion", Functions: []function.Function{
-			function.Define("restart", "Execute the minion's binary afresh, once its running jobs have returned.", restart),
+			function.Define("restart", "Execute the minion's binary afresh, once its running jobs have returned.", c.restart),
+			function.Query("list", "List the keys of a master on this machine, by their standing.", listMasterKeys),
 		}},
 	}
 }
@@ -133,12 +133,4 @@ func (r *running) signal(signal syscall.Signal) string {
 		}
 	}
 	return fmt.Sprintf("Signal %d sent to job %s at pid %d", signal, r.job.JID, os.Getpid())
-}
-
-func restart(_ context.Context, env *function.Env, _ function.NoArgs) (*value.Dict, error) {
-	if env.Restart == nil {
-		return nil, errors.New("no minion is running here that could restart itself")
-	}
-	env.Restart()
-	return value.NewDict("comment", "The minion restarts once its running jobs have returned.", "retcode", 0), nil
 }

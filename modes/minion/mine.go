@@ -4,15 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
-	"slices"
 	"time"
 
 	"salt/modes/invoke"
 	"salt/state/function"
 	"salt/state/match"
-	"salt/state/store"
 	"salt/state/value"
 	"salt/transport/wire"
 )
@@ -75,6 +71,7 @@ func (a *agent) mineEntry(ctx context.Context, env *function.Env, args mineSendA
 	result, err := env.Call(ctx, args.function(), args.Args, kwargs)
 	if err == nil {
 		entry.Value, err = wire.Pack(result.Value)
+		entry.Secrets = a.secrets.In(result.Value)
 	}
 	return entry, err
 }
@@ -153,41 +150,38 @@ func (d *Daemon) keepMine(ctx context.Context) {
 	}
 }
 
-// A masterless minion is its own mine, in a file of its cache.
-func (a *agent) localMine() (path string, entries []wire.MineEntry) {
-	path = filepath.Join(a.config.CacheDir, "mine.msgpack")
-	if data, err := os.ReadFile(path); err == nil && wire.Unmarshal(data, &entries) != nil {
-		a.host.Log.Error("the mine is damaged, and starts afresh", "path", path)
-	}
-	return path, entries
-}
-
-func (a *agent) changeMine(ctx context.Context, change wire.MineChange) (bool, error) {
-	if a.uplink != nil {
-		_, err := ask(ctx, a.uplink, wire.ChangeMine, change)
-		return err == nil, err
-	}
-	path, entries := a.localMine()
-	data, err := wire.Marshal(change.Apply(entries))
-	if err == nil {
-		err = store.WriteFile(path, data, 0o600)
+func (a *agent) changeMine(ctx context.Context, change wire.MineChange) (_ bool, err error) {
+	if a.uplink == nil {
+		err = localMine{a.config.CacheDir, a.host.Log}.change(change)
+	} else {
+		_, err = ask(ctx, a.uplink, wire.ChangeMine, change)
 	}
 	return err == nil, err
 }
 
 func (a *agent) readMine(ctx context.Context, query wire.MineQuery) (results []wire.MineResult, err error) {
-	if a.uplink != nil {
-		return ask(ctx, a.uplink, wire.ReadMine, query)
+	if a.uplink == nil {
+		results, err = a.readLocalMine(query)
+	} else {
+		results, err = ask(ctx, a.uplink, wire.ReadMine, query)
 	}
+	for _, result := range results {
+		a.secrets.Add(result.Secrets...)
+	}
+	return results, err
+}
+
+func (a *agent) readLocalMine(query wire.MineQuery) (results []wire.MineResult, err error) {
 	target, err := match.Compile(query.Target.Kind, query.Target.Expression.Value(), match.Options{})
-	if err != nil || !target.Matches(match.Minion{ID: a.host.ID, Grains: a.grains.All, Pillar: a.pillar.held.Load}) {
+	if err != nil {
 		return nil, err
 	}
-	_, entries := a.localMine()
-	for _, entry := range entries {
-		if slices.Contains(query.Names, entry.Name) {
-			results = append(results, wire.MineResult{Minion: a.config.ID, Name: entry.Name, Value: entry.Value})
-		}
+	matched, err := target.Test(match.Minion{ID: a.host.ID, Grains: a.grains.All, Pillar: a.pillar.held.Load})
+	if !matched {
+		return nil, err
+	}
+	for _, entry := range (localMine{a.config.CacheDir, a.host.Log}).read(query.Names) {
+		results = append(results, wire.MineResult{Minion: a.config.ID, Name: entry.Name, Value: entry.Value, Secrets: entry.Secrets})
 	}
 	return results, nil
 }

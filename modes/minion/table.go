@@ -73,13 +73,14 @@ type table struct {
 	// stopping is closed when the daemon begins to shut down.
 	stopping chan struct{}
 
-	mu       sync.Mutex
-	running  map[spool.Key]*running
-	held     map[spool.Key]*held
-	recent   []spool.Key
-	outboxes map[string]*link.Outbox // by master
-	closed   bool
-	whenIdle func()
+	mu         sync.Mutex
+	running    map[spool.Key]*running
+	held       map[spool.Key]*held
+	recent     []spool.Key
+	outboxes   map[string]*link.Outbox // by master
+	closed     bool
+	turnedAway bool // a job came while it was closed
+	whenIdle   func()
 }
 
 func newTable(a *agent, s *spool.Spool, left []spool.Key, worked func()) *table {
@@ -98,6 +99,7 @@ func newTable(a *agent, s *spool.Spool, left []spool.Key, worked func()) *table 
 func (t *table) start(key spool.Key, job wire.Job, report bool) <-chan struct{} {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	t.turnedAway = t.turnedAway || t.closed
 	if t.closed || t.running[key] != nil || t.held[key] != nil || slices.Contains(t.recent, key) {
 		return nil
 	}
@@ -339,6 +341,15 @@ func (t *table) closeWhenIdle(idle func()) {
 	defer t.mu.Unlock()
 	t.whenIdle = idle
 	t.checkIdleLocked()
+}
+
+// reopen undoes closeWhenIdle, and reports whether a job was turned away meanwhile.
+func (t *table) reopen() (turnedAway bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	turnedAway = t.turnedAway
+	t.closed, t.turnedAway, t.whenIdle = false, false, nil
+	return turnedAway
 }
 
 func (t *table) checkIdleLocked() {

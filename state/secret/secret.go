@@ -269,6 +269,14 @@ func Rewrite(v value.Value, change func(string) string) value.Value {
 	return rewriter{change: change, changed: func(_, _ *value.Dict) {}}.rewrite(v, 0)
 }
 
+// isShape reports whether a key belongs to the shape of a return, which must hold even if a password is "changes".
+func isShape(key string) bool {
+	return slices.Contains([]string{
+		"result", "changes", "comment", "return", "retcode", "success", "duration", "start_time", "outputter",
+		"__id__", "__sls__", "__run_num__", "__kwarg__",
+	}, key)
+}
+
 type rewriter struct {
 	change func(string) string
 	// changed may change each dict's copy further.
@@ -299,7 +307,7 @@ func (r rewriter) rewrite(v value.Value, depth int) value.Value {
 	case *value.Dict:
 		changed := value.NewDict()
 		for key, item := range v.All() {
-			if text, ok := key.(string); ok {
+			if text, ok := key.(string); ok && !isShape(text) {
 				for key = change(text); changed.Has(key); {
 					key = key.(string) + "#" + value.Str(changed.Len())
 				}

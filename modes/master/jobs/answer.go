@@ -5,7 +5,6 @@ import (
 	"errors"
 	"time"
 
-	"salt/modes/invoke"
 	"salt/modes/master/events"
 	"salt/modes/master/rollout"
 	"salt/modes/master/storage"
@@ -181,7 +180,7 @@ func (c *Coordinator) Record(ctx context.Context, minion wire.MinionID, ret wire
 // recordOwn proposes the minion's job id.
 func (c *Coordinator) recordOwn(ctx context.Context, ret wire.Return, answer Answer) error {
 	record := storage.Record{Job: *ret.Own, Origin: storage.Own, Key: c.Key([]byte(answer.Minion), answer.Data)}
-	record.Job, answer = invoke.Masked(record.Job, c.Secrets), c.masked(ret, answer)
+	answer = c.masked(ret, answer)
 	record.Job.Target = wire.Target{Kind: "glob", Expression: wire.PackText(string(answer.Minion))}
 	record.Job.Orchestration = ""
 	target := rollout.Target{Minion: answer.Minion, Status: wire.StatusReturned, Retcode: ret.Retcode, Ended: time.Now()}

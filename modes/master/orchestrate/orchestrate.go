@@ -21,16 +21,17 @@ func Runners() function.Module {
 	const doc = "Apply SLS files on the master, whose salt.* states drive the minions."
 	functions := []function.Function{
 		function.Define("orchestrate", doc, orchestrate), function.Define("orch", doc, orchestrate), function.Define("sls", doc, orchestrate),
-		function.Define("orchestrate_single", "Apply one state on the master.", forward("state.single", true)),
-		function.Define("orchestrate_high", "Apply high data on the master.", forward("state.high", true)),
-		function.Define("pause", "Pause an orchestration before a state, as state.pause does on a minion.", forward("state.pause", false)),
-		function.Define("resume", "Let a paused orchestration go on.", forward("state.resume", false)),
-		function.Define("soft_kill", "End an orchestration before a state.", forward("state.soft_kill", false)),
+		function.Define("orchestrate_single", "Apply one state on the master.", orchestrateSingle),
+		function.Define("orchestrate_high", "Apply high data on the master.", orchestrateHigh),
+		function.Define("pause", "Pause an orchestration before a state, as state.pause does on a minion.", forward("state.pause")),
+		function.Define("resume", "Let a paused orchestration go on.", forward("state.resume")),
+		function.Define("soft_kill", "End an orchestration before a state.", forward("state.soft_kill")),
 	}
 	for _, name := range []string{"orchestrate_show_sls", "orch_show_sls"} {
 		functions = append(functions, function.Query(name, "Show the states of an orchestration, and run none.",
-			func(ctx context.Context, env *function.Env, args orchestrateArgs) (function.Result, error) {
-				result, err := state.ShowSLS(ctx, env, args.forState())
+			func(ctx context.Context, env *function.Env, args showArgs) (function.Result, error) {
+				options := state.Options{Saltenv: args.Saltenv, Test: args.Test, Exclude: args.Exclude, Pillar: args.Pillar, Pillarenv: args.Pillarenv}
+				result, err := state.ShowSLS(ctx, env, state.SLSArgs{Mods: args.Mods, Options: options})
 				return function.Result{Value: value.NewDict(env.ID, result.Value), Retcode: result.Retcode}, err
 			}))
 	}
@@ -47,6 +48,16 @@ type orchestrateArgs struct {
 	Pillarenv string      `arg:"pillarenv" doc:"The pillar environment."`
 	PillarEnc value.Value `arg:"pillar_enc,unsupported"`
 	JID       string      `arg:"orchestration_jid" doc:"The id that the steps carry. The default is this job's, or that of the orchestration that started it."`
+}
+
+type showArgs struct {
+	Mods    state.Names `arg:"mods,required" doc:"The SLS files: a list, or names with commas between."`
+	Saltenv string      `arg:"saltenv" default:"base" doc:"The saltenv to take them from."`
+	runArgs
+	Pillarenv string      `arg:"pillarenv" doc:"The pillar environment."`
+	PillarEnc value.Value `arg:"pillar_enc,unsupported"`
+	Exclude   value.Value `arg:"exclude,keyword" doc:"SLS names to leave out, or a list of {id: ID} and {sls: NAME}."`
+	JID       string      `arg:"orchestration_jid,keyword" doc:"Not needed: nothing runs."`
 }
 
 func (a orchestrateArgs) forState() state.SLSArgs {
@@ -74,15 +85,50 @@ type anyArgs struct {
 	Kwargs *value.Dict   `arg:"**" doc:"Its keyword arguments."`
 }
 
-func forward(name string, runsStates bool) func(context.Context, *function.Env, anyArgs) (function.Result, error) {
+func forward(name string) func(context.Context, *function.Env, anyArgs) (function.Result, error) {
 	return func(ctx context.Context, env *function.Env, args anyArgs) (function.Result, error) {
-		if !runsStates {
-			return env.Call(ctx, name, args.Args, args.Kwargs)
-		}
-		args.Kwargs.Set("concurrent", true)
-		result, err := within(env, "").Call(ctx, name, args.Args, args.Kwargs)
-		return wrap(env, result), err
+		return env.Call(ctx, name, args.Args, args.Kwargs)
 	}
+}
+
+type runArgs struct {
+	Test   *bool       `arg:"test" doc:"Change nothing, and report what would change."`
+	Queue  value.Value `arg:"queue" doc:"Not needed: any number of orchestrations may run."`
+	Pillar *value.Dict `arg:"pillar" doc:"Pillar data to lay over the master's own."`
+}
+
+// call runs a function of the state module, and returns its states under the master's id.
+func (a runArgs) call(ctx context.Context, env *function.Env, name string, kwargs *value.Dict, args ...value.Value) (function.Result, error) {
+	kwargs.Set("concurrent", true)
+	if a.Test != nil {
+		kwargs.Set("test", *a.Test)
+	}
+	if a.Pillar != nil {
+		kwargs.Set("pillar", a.Pillar)
+	}
+	result, err := within(env, "").Call(ctx, name, args, kwargs)
+	return function.Result{Value: value.NewDict(env.ID, result.Value), Retcode: min(result.Retcode, 1), Outputter: "highstate"}, err
+}
+
+type singleArgs struct {
+	Function string      `arg:"fun,required" doc:"The state function, such as salt.wheel."`
+	Name     value.Value `arg:"name,required" doc:"Its name argument."`
+	runArgs
+	Kwargs *value.Dict `arg:"**" doc:"Its other arguments."`
+}
+
+func orchestrateSingle(ctx context.Context, env *function.Env, args singleArgs) (function.Result, error) {
+	return args.call(ctx, env, "state.single", args.Kwargs, args.Function, args.Name)
+}
+
+type highArgs struct {
+	Data *value.Dict `arg:"data,required" doc:"High data, as state.show_sls returns it."`
+	runArgs
+	Kwargs *value.Dict `arg:"**" doc:"Further arguments of state.high."`
+}
+
+func orchestrateHigh(ctx context.Context, env *function.Env, args highArgs) (function.Result, error) {
+	return args.call(ctx, env, "state.high", args.Kwargs, args.Data)
 }
 
 // starter is how steps start work.
@@ -132,7 +178,13 @@ func Modules(d *dispatch.Dispatcher) []function.Module {
 					if env.ID == c.id {
 						reader = ""
 					}
-					return args.Get(reader, func(query wire.MineQuery) ([]wire.MineResult, error) { return c.mine.ReadMine(ctx, reader, query) })
+					return args.Get(reader, func(query wire.MineQuery) ([]wire.MineResult, error) {
+						results, err := c.mine.ReadMine(ctx, reader, query)
+						for _, result := range results {
+							env.Conceal(value.Strings(result.Secrets))
+						}
+						return results, err
+					})
 				}),
 		}},
 	}

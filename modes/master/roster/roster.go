@@ -33,7 +33,7 @@ type Roster struct {
 	HashKey []byte
 
 	backlog backlog
-	mining  sync.Map // a mutex for each minion that has changed its mine
+	mining  sync.Map // a *minePart for each minion that has changed its mine
 }
 
 // Data returns a minion's grains or pillar; an empty dict if none is stored.
@@ -94,7 +94,11 @@ func (r *Roster) Forget(ctx context.Context, id wire.MinionID) error {
 // Clear drops a minion's records in the tables.
 func (r *Roster) Clear(ctx context.Context, id wire.MinionID, tables ...storage.Table) (err error) {
 	for _, table := range tables {
-		err = errors.Join(err, r.write(ctx, slot{table, id}, nil))
+		if table == storage.Mine {
+			err = errors.Join(err, r.ChangeMine(ctx, id, wire.MineChange{Clear: true}))
+		} else {
+			err = errors.Join(err, r.write(ctx, slot{table, id}, nil))
+		}
 	}
 	return err
 }

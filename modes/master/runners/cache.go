@@ -31,13 +31,54 @@ func (m master) cacheModule() function.Module {
 			}
 			return byName, err
 		})),
-		function.Define("clear_mine", "Remove the minions' entries from the mine.", func(ctx context.Context, env *function.Env, args targetArgs) (bool, error) {
-			_, err := m.perMinion(func(ctx context.Context, id wire.MinionID) (value.Value, error) {
-				return nil, m.roster.ChangeMine(ctx, id, wire.MineChange{Clear: true})
-			})(ctx, env, args)
-			return err == nil, err
+		function.Define("clear_grains", "Forget the minions' grains, until they next report.", m.clear(storage.Grains)),
+		function.Define("clear_pillar", "Forget the minions' pillars, until they next refresh them.", m.clear(storage.Pillar)),
+		function.Define("clear_mine", "Remove the minions' entries from the mine.", m.clear(storage.Mine)),
+		function.Define("clear_all", "Do the work of clear_grains, clear_pillar and clear_mine.",
+			m.clear(storage.Grains, storage.Pillar, storage.Mine)),
+		function.Define("clear_mine_func", "Remove one of the minions' entries from the mine.", m.clearMineEntry),
+		function.Query("clear_git_lock", noLocksDoc, func(context.Context, *function.Env, gitLockArgs) (string, error) {
+			return noLocks, nil
 		}),
 	}}
+}
+
+type gitLockArgs struct {
+	Role   string      `arg:"role,required" doc:"gitfs or git_pillar."`
+	Remote string      `arg:"remote" doc:"One of its remotes."`
+	Kind   value.Value `arg:"type,keyword" doc:"The kinds of lock."`
+}
+
+type clearArgs struct {
+	Target value.Value `arg:"tgt" doc:"The minions. Without any, the answer is False."`
+	Kind   string      `arg:"tgt_type" default:"glob" doc:"How to read tgt."`
+}
+
+func (m master) forEach(ctx context.Context, args clearArgs, change func(wire.MinionID) error) (bool, error) {
+	if args.Target == nil {
+		return false, nil
+	}
+	_, err := m.perMinion(func(_ context.Context, id wire.MinionID) (value.Value, error) {
+		return nil, change(id)
+	})(ctx, nil, targetArgs(args))
+	return err == nil, err
+}
+
+func (m master) clear(tables ...storage.Table) func(context.Context, *function.Env, clearArgs) (bool, error) {
+	return func(ctx context.Context, _ *function.Env, args clearArgs) (bool, error) {
+		return m.forEach(ctx, args, func(id wire.MinionID) error { return m.roster.Clear(ctx, id, tables...) })
+	}
+}
+
+type clearEntryArgs struct {
+	clearArgs
+	Name string `arg:"clear_mine_func_flag,alias=clear_mine_func,required" doc:"The entry's name."`
+}
+
+func (m master) clearMineEntry(ctx context.Context, _ *function.Env, args clearEntryArgs) (bool, error) {
+	return m.forEach(ctx, args.clearArgs, func(id wire.MinionID) error {
+		return m.roster.ChangeMine(ctx, id, wire.MineChange{Delete: []string{args.Name}})
+	})
 }
 
 func (m master) perMinion(read func(context.Context, wire.MinionID) (value.Value, error)) func(context.Context, *function.Env, targetArgs) (*value.Dict, error) {

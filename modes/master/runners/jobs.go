@@ -18,6 +18,7 @@ import (
 func (m master) jobsModule() function.Module {
 	return function.Module{Name: "jobs", Functions: []function.Function{
 		function.Query("active", "Describe the jobs that minions are running.", m.activeJobs),
+		function.Query("master", "Describe the runners that are running.", m.activeRunners),
 		function.Query("lookup_jid", "Return each minion's result of a job.", m.lookup),
 		function.Query("list_job", "Describe a job, with its results.", m.listJob),
 		function.Query("print_job", "As jobs.list_job, keyed by the job's id.", m.printJob),
@@ -31,19 +32,28 @@ func (m master) jobsModule() function.Module {
 				if err := m.jobs.Watch(ctx, wire.WatchQuery{JID: args.JID}, func(wire.Update) error { return nil }); err != nil {
 					return nil, err
 				}
-				return m.lookup(ctx, env, lookupArgs{jobArgs: jobArgs{jidArgs: args}, Returned: true})
+				return m.lookup(ctx, env, lookupArgs{jidArgs: args, Returned: true})
 			}),
 	}}
 }
 
-type cacheArgs struct {
-	Source   string `arg:"ext_source,keyword,unsupported"`
-	Progress bool   `arg:"display_progress,keyword" doc:"Not needed: the store answers at once."`
+type sourceArgs struct {
+	Source string `arg:"ext_source,unsupported"`
+}
+
+type progressArgs struct {
+	Progress bool `arg:"display_progress" doc:"Not needed: the store answers at once."`
+}
+
+type activeArgs struct {
+	progressArgs
+	sourceArgs
 }
 
 type jobArgs struct {
 	jidArgs
-	cacheArgs
+	sourceArgs
+	progressArgs
 }
 
 func startTime(jid wire.JID) string {
@@ -107,9 +117,11 @@ func (m master) printJob(ctx context.Context, _ *function.Env, args jobArgs) (*v
 }
 
 type lookupArgs struct {
-	jobArgs
-	Returned bool `arg:"returned,keyword" default:"true" doc:"Include the minions that answered."`
-	Missing  bool `arg:"missing,keyword" doc:"Include those that did not."`
+	jidArgs
+	sourceArgs
+	Returned bool `arg:"returned" default:"true" doc:"Include the minions that answered."`
+	Missing  bool `arg:"missing" doc:"Include those that did not."`
+	progressArgs
 }
 
 func (m master) lookup(ctx context.Context, _ *function.Env, args lookupArgs) (*value.Dict, error) {
@@ -156,7 +168,7 @@ func (m master) statuses(ctx context.Context, _ *function.Env, args jidArgs) (*v
 	return statuses, nil
 }
 
-func (m master) activeJobs(ctx context.Context, _ *function.Env, _ cacheArgs) (*value.Dict, error) {
+func (m master) activeJobs(ctx context.Context, _ *function.Env, _ activeArgs) (*value.Dict, error) {
 	open, err := m.openJobs(ctx)
 	active := value.NewDict()
 	for _, stored := range open {
@@ -177,6 +189,17 @@ func (m master) activeJobs(ctx context.Context, _ *function.Env, _ cacheArgs) (*
 	return active, err
 }
 
+func (m master) activeRunners(ctx context.Context, _ *function.Env, _ function.NoArgs) (*value.List, error) {
+	open, err := m.openJobs(ctx)
+	running := value.NewList()
+	for _, stored := range open {
+		if stored.Origin == storage.Runner {
+			running.Append(invoke.Describe(stored.Job))
+		}
+	}
+	return running, err
+}
+
 // globs is a list, or one text with commas in it.
 type globs []string
 
@@ -195,10 +218,13 @@ func (g globs) admit(names value.Value) bool {
 type moment struct{ time.Time }
 
 func (m *moment) Bind(v value.Value) (err error) {
+	if v == nil {
+		return nil
+	}
 	text := strings.NewReplacer(",", "", "T", " ", "Z", "").Replace(value.Str(v))
 	for _, date := range []string{"2006-01-02", "2006 Jan 2", "2006/01/02", "Jan 2 2006", "2 Jan 2006", "20060102"} {
 		for _, clock := range []string{"", " 15:04", " 15:04:05"} {
-			if m.Time, err = time.Parse(date+clock, text); err == nil || v == nil {
+			if m.Time, err = time.Parse(date+clock, text); err == nil {
 				return nil
 			}
 		}
@@ -207,13 +233,14 @@ func (m *moment) Bind(v value.Value) (err error) {
 }
 
 type searchArgs struct {
-	cacheArgs
-	Outputter string      `arg:"outputter,keyword" doc:"The outputter to show them with."`
-	Metadata  *value.Dict `arg:"search_metadata,keyword,alias=metadata" doc:"Only jobs that have one of these items of metadata."`
-	Functions globs       `arg:"search_function,keyword,alias=function" doc:"Only jobs whose function matches one of these globs."`
-	Targets   globs       `arg:"search_target,keyword,alias=target" doc:"Only jobs whose target matches one of these globs."`
-	Start     moment      `arg:"start_time,keyword" doc:"Only jobs from this time on, in UTC."`
-	End       moment      `arg:"end_time,keyword" doc:"Only jobs up to this time, in UTC."`
+	sourceArgs
+	Outputter string      `arg:"outputter" doc:"The outputter to show them with."`
+	Metadata  *value.Dict `arg:"search_metadata,alias=metadata" doc:"Only jobs that have one of these items of metadata."`
+	Functions globs       `arg:"search_function,alias=function" doc:"Only jobs whose function matches one of these globs."`
+	Targets   globs       `arg:"search_target,alias=target" doc:"Only jobs whose target matches one of these globs."`
+	Start     moment      `arg:"start_time" doc:"Only jobs from this time on, in UTC."`
+	End       moment      `arg:"end_time" doc:"Only jobs up to this time, in UTC."`
+	progressArgs
 }
 
 func (args searchArgs) admits(job wire.Job) bool {

@@ -11,7 +11,6 @@ import (
 	"salt/modes/invoke"
 	"salt/state/function"
 	"salt/state/value"
-	"salt/state/version"
 	"salt/transport/wire"
 )
 
@@ -30,12 +29,12 @@ func (m master) manageModule() function.Module {
 			return roll.Up, err
 		}),
 		function.Define("down", "List the minions that do not answer a ping.", m.down),
-		function.Query("versions", "Group the minions by how their version compares with the master's.", m.versions),
+		function.Query("versions", "Group the minions by how their version and release compare with the master's.", m.versions),
 	}
-	for _, name := range []string{"present", "alived", "list_state"} {
+	for _, name := range []string{"present", "alived", "list_state", "joined", "allowed", "reaped"} {
 		functions = append(functions, function.Query(name, "List the minions that are connected, without asking them.", m.connected))
 	}
-	for _, name := range []string{"not_present", "not_alived", "list_not_state"} {
+	for _, name := range []string{"not_present", "not_alived", "list_not_state", "not_joined", "not_allowed", "not_reaped"} {
 		functions = append(functions, function.Query(name, "List the accepted minions that are not connected.", m.notConnected))
 	}
 	return function.Module{Name: "manage", Functions: functions}
@@ -92,25 +91,6 @@ func (m master) down(ctx context.Context, env *function.Env, args downArgs) ([]w
 	}
 	_, outcome := m.RunFor(ctx, env.Job.User, wire.MasterCall{Call: call, Wheel: true})
 	return roll.Down, outcome.Err
-}
-
-func (m master) versions(ctx context.Context, env *function.Env, _ function.NoArgs) (*value.Dict, error) {
-	tally, err := m.poll(ctx, env, "test.version", pingArgs{Target: "*"})
-	groups := map[string]map[wire.MinionID]value.Value{}
-	for _, result := range tally.Results {
-		label, theirs := "Minion offline", value.Value(false)
-		if result.Exit() == 0 {
-			theirs = result.Shown()
-			label = [...]string{"Minion requires update", "Up to date", "Minion newer than master"}[1+cmp.Compare(value.Str(theirs), version.Salt)]
-		}
-		if groups[label] == nil {
-			groups[label] = map[wire.MinionID]value.Value{}
-		}
-		groups[label][result.Minion] = theirs
-	}
-	d := value.DictFrom(groups)
-	d.Set("Master", version.Salt)
-	return d, err
 }
 
 type presenceArgs struct {

@@ -5,7 +5,7 @@ package runners
 import (
 	"context"
 	"errors"
-	"fmt"
+	"strings"
 	"time"
 
 	"salt/modes/invoke"
@@ -22,7 +22,8 @@ import (
 func Modules(d *dispatch.Dispatcher) []function.Module {
 	m := masterOf(d)
 	return []function.Module{
-		m.batchModule(), m.cacheModule(), m.fileserverModule(), gitPillarModule(), m.jobsModule(), m.manageModule(), m.mineModule(),
+		m.batchModule(), m.cacheModule(), m.fileserverModule(), gitPillarModule(), m.jobsModule(),
+		m.manageModule(), m.mineModule(), m.testModule(), errorModule(),
 		{Name: "config", Functions: []function.Function{
 			function.Query("get", "Return a setting of the master's config, with passwords masked.", m.configGet),
 		}},
@@ -44,12 +45,6 @@ func Modules(d *dispatch.Dispatcher) []function.Module {
 		}},
 		{Name: "state", Functions: []function.Function{
 			function.Query("event", "Print events as they come, one a line: the tag, a tab and the data as JSON.", m.printEvents),
-		}},
-		{Name: "test", Functions: []function.Function{
-			function.Define("arg", "Return the arguments.", func(_ context.Context, _ *function.Env, args anyArgs) (*value.Dict, error) {
-				return value.NewDict("args", value.NewList(args.Args...), "kwargs", args.Kwargs), nil
-			}),
-			function.Define("sleep", "Wait, and return True.", sleep),
 		}},
 	}
 }
@@ -130,16 +125,20 @@ func runHere(ctx context.Context, env *function.Env, args runHereArgs) (function
 	args.Kwargs.Delete("with_pillar") // the master's pillar is always there
 	env = env.Derive()
 	env.Job.Function = args.Function
-	return env.Call(ctx, args.Function, args.Args, args.Kwargs)
+	result, err := env.Call(ctx, args.Function, args.Args, args.Kwargs)
+	result.Outputter = "" // the result is not under a minion's id, as outputters expect
+	return result, err
 }
 
 type executeArgs struct {
-	Target   value.Value   `arg:"tgt,required" doc:"The minions."`
-	Function string        `arg:"fun,required" doc:"The function."`
-	Args     []value.Value `arg:"arg" doc:"Its arguments."`
-	Timeout  time.Duration `arg:"timeout" doc:"Seconds for which a minion may be out of touch."`
-	Kind     string        `arg:"tgt_type" default:"glob" doc:"How to read tgt."`
-	Kwargs   *value.Dict   `arg:"kwarg,keyword" doc:"Its keyword arguments."`
+	Target    value.Value   `arg:"tgt,required" doc:"The minions."`
+	Function  string        `arg:"fun,required" doc:"The function."`
+	Args      []value.Value `arg:"arg" doc:"Its arguments."`
+	Timeout   time.Duration `arg:"timeout" doc:"Seconds for which a minion may be out of touch."`
+	Kind      string        `arg:"tgt_type" default:"glob" doc:"How to read tgt."`
+	Returners string        `arg:"ret" doc:"Returners for the minions to use as well, with commas between."`
+	JID       wire.JID      `arg:"jid" doc:"An id to propose for the job, which makes the call safe to repeat."`
+	Kwargs    *value.Dict   `arg:"kwarg" doc:"Its keyword arguments."`
 }
 
 func (m master) collect(ctx context.Context, env *function.Env, args executeArgs) (*wire.Tally, error) {
@@ -148,7 +147,10 @@ func (m master) collect(ctx context.Context, env *function.Env, args executeArgs
 	if err := errors.Join(err, targetErr); err != nil {
 		return &wire.Tally{}, err
 	}
-	job := wire.Job{Calls: []wire.Call{call}, Target: target, Orchestration: wire.JID(env.Job.OrchestrationJID)}
+	job := wire.Job{
+		JID: args.JID, Calls: []wire.Call{call}, Target: target, Orchestration: wire.JID(env.Job.OrchestrationJID),
+		Returners: strings.Fields(strings.ReplaceAll(args.Returners, ",", " ")),
+	}
 	return m.Collect(ctx, env.Job.User, wire.Publication{Job: job, Timeout: args.Timeout})
 }
 
@@ -160,17 +162,4 @@ func (m master) execute(ctx context.Context, env *function.Env, args executeArgs
 		retcode = max(retcode, min(result.Exit(), 1))
 	}
 	return function.Result{Value: results, Retcode: retcode}, err
-}
-
-type sleepArgs struct {
-	Time time.Duration `arg:"s_time" default:"10" doc:"Seconds."`
-}
-
-func sleep(ctx context.Context, _ *function.Env, args sleepArgs) (bool, error) {
-	select {
-	case <-time.After(args.Time):
-		return true, nil
-	case <-ctx.Done():
-		return false, fmt.Errorf("woken: %w", context.Cause(ctx))
-	}
 }

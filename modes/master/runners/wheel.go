@@ -17,6 +17,7 @@ func Wheel(d *dispatch.Dispatcher) []function.Module {
 					return d.Config.Shown(), nil
 				}),
 		}},
+		errorModule(),
 		{Name: "minions", Functions: []function.Function{function.Query("connected", "List the minions that are connected.", masterOf(d).connected)}},
 	}
 }
