@@ -101,7 +101,7 @@ func (h *Host) NewEnv(job Job) *Env {
 		Job:      job,
 		Registry: h.Functions(),
 		Files:    files.NewClient(h.FileSource, h.CacheDir),
-		Proc:     proc.Context{Environ: h.Environ.Child(), Via: h.Via},
+		Proc:     proc.Context{Environ: h.Environ.Child(), Via: h.Via, Log: h.Log},
 		Memo:     &Memo{},
 		grains:   &grainView{source: h.GrainSource},
 		pillar:   &pillarView{},

@@ -81,6 +81,7 @@ func (c *Call) finish(result Value) Value {
 	if c.keywords.Len() > 0 {
 		c.Failf("got an unexpected keyword argument '%s'", value.Str(c.keywords.Keys()[0]))
 	}
+	c.render.poll()
 	return c.render.made(result)
 }
 

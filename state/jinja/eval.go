@@ -95,7 +95,9 @@ func (r *render) evalCompare(s *scope, n *syntax.Compare) bool {
 	x := r.eval(s, n.Operands[0])
 	for i, op := range n.Ops {
 		y := r.eval(s, n.Operands[i+1])
-		if r.place.Line = n.Line; !compare(op, x, y) {
+		r.place.Line = n.Line
+		r.poll()
+		if !compare(op, x, y) {
 			return false
 		}
 		x = y

@@ -108,7 +108,7 @@ func selector(keep, byAttribute bool) Func {
 }
 
 // sortedBy is Python's sorted: stable, also in reverse.
-func sortedBy(items []Value, reverse bool, key func(Value) Value) []Value {
+func (c *Call) sortedBy(items []Value, reverse bool, key func(Value) Value) []Value {
 	type keyed struct{ key, item Value }
 	sorted := make([]Value, len(items))
 	all := make([]keyed, len(items))
@@ -119,6 +119,7 @@ func sortedBy(items []Value, reverse bool, key func(Value) Value) []Value {
 		if reverse {
 			a, b = b, a
 		}
+		c.render.poll()
 		return order(a.key, b.key)
 	})
 	for i, k := range all {
@@ -137,7 +138,7 @@ func sortFilter(c *Call) Value {
 	for i, path := range paths {
 		getters[i] = folding(c.getter(path, nil), caseSensitive)
 	}
-	return value.NewList(sortedBy(items, reverse, func(item Value) Value {
+	return value.NewList(c.sortedBy(items, reverse, func(item Value) Value {
 		key := make(value.Tuple, len(getters))
 		for i, get := range getters {
 			if key[i] = get(item); len(items) > 1 {
@@ -154,7 +155,7 @@ func dictSort(c *Call) Value {
 	if side < 0 {
 		c.Failf("sorts by 'key' or by 'value', not by '%s'", by)
 	}
-	return value.NewList(sortedBy(pairsOf(d), reverse, folding(c.getter(side, nil), caseSensitive))...)
+	return value.NewList(c.sortedBy(pairsOf(d), reverse, folding(c.getter(side, nil), caseSensitive))...)
 }
 
 func groupBy(c *Call) Value {
@@ -162,7 +163,8 @@ func groupBy(c *Call) Value {
 	key := folding(get, c.Flag("case_sensitive", false))
 	groups := value.NewList()
 	var members *value.List
-	for _, item := range sortedBy(items, false, key) {
+	for _, item := range c.sortedBy(items, false, key) {
+		c.render.poll()
 		if members == nil || !equal(key(members.Items[0]), key(item)) {
 			members = value.NewList()
 			groups.Append(value.Tuple{get(item), members})
@@ -174,16 +176,12 @@ func groupBy(c *Call) Value {
 
 // Distinct returns the first of each set of items whose keys are equal.
 func Distinct(items []Value, key func(Value) Value) []Value {
-	var kept, unhashable []Value
-	seen := value.NewDict()
+	var kept []Value
+	var seen value.Set
 	for _, item := range items {
-		if k := key(item); value.Hashable(k) != nil {
-			if !value.Contains(unhashable, k) {
-				kept, unhashable = append(kept, item), append(unhashable, k)
-			}
-		} else if !seen.Has(k) {
+		isNew := seen.Add(key(item))
+		if isNew {
 			kept = append(kept, item)
-			seen.Set(k, nil)
 		}
 	}
 	return kept
@@ -204,6 +202,9 @@ func extreme(direction int) Func {
 		if len(items) == 0 {
 			return c.emptySequence()
 		}
-		return slices.MaxFunc(items, func(a, b Value) int { return direction * order(key(a), key(b)) })
+		return slices.MaxFunc(items, func(a, b Value) int {
+			c.render.poll()
+			return direction * order(key(a), key(b))
+		})
 	}
 }

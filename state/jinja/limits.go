@@ -31,14 +31,17 @@ type budget struct {
 	baseline  int
 }
 
+// poll ends a render whose job was stopped. It follows each thing that may have taken long.
+func (r *render) poll() { check(r.ctx.Err()) }
+
 func (r *render) step() {
+	r.poll()
 	if r.steps++; r.steps%1024 != 0 {
 		return
 	}
 	if r.steps > maxSteps {
 		fail("the template took more than the limit of %d loop steps and calls", maxSteps)
 	}
-	check(r.ctx.Err())
 	r.charge(1024 * bytesPerStep)
 }
 
@@ -48,7 +51,7 @@ func (r *render) charge(bytes int) {
 	if r.allocated += bytes; r.allocated-r.checked < memoryInterval {
 		return
 	}
-	check(r.ctx.Err())
+	r.poll()
 	if r.checked == 0 {
 		r.baseline = liveHeap()
 	}

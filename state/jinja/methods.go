@@ -72,7 +72,7 @@ func listMethods() map[string]Func {
 		}),
 		"sort": changeList(func(c *Call, l *value.List) {
 			key, reverse := c.Keyword("key", nil), Truthy(c.Keyword("reverse", false))
-			l.Items = sortedBy(l.Items, reverse, func(item Value) Value {
+			l.Items = c.sortedBy(l.Items, reverse, func(item Value) Value {
 				if key == nil {
 					return item
 				}
@@ -87,7 +87,10 @@ func listMethods() map[string]Func {
 }
 
 func position(c *Call, items []Value, wanted Value) int {
-	i := slices.IndexFunc(items, func(item Value) bool { return equal(item, wanted) })
+	i := slices.IndexFunc(items, func(item Value) bool {
+		c.render.poll()
+		return equal(item, wanted)
+	})
 	if i < 0 {
 		c.Failf("did not find %.80s", value.Repr(wanted))
 	}
@@ -104,6 +107,7 @@ func indexOf(c *Call) Value {
 func countOf(c *Call) Value {
 	items, wanted, count := c.Items("self"), c.Arg("value"), 0
 	for _, item := range items {
+		c.render.poll()
 		if equal(item, wanted) {
 			count++
 		}

@@ -69,8 +69,8 @@ func Arithmetic(op string, x, y Value) Value {
 		}
 	case "-":
 		if keys, ok := x.(*view); ok && keys.kind == "dict_keys" {
-			removed := Items(y)
-			result = value.NewList(slices.DeleteFunc(slices.Clone(keys.items), func(key Value) bool { return value.Contains(removed, key) })...)
+			removed := value.SetOf(Items(y))
+			result = value.NewList(slices.DeleteFunc(slices.Clone(keys.items), removed.Has)...)
 		}
 	}
 	if result == nil {
@@ -278,7 +278,8 @@ func equal(x, y Value) bool {
 			return false
 		}
 		if a.kind == "dict_keys" || a.kind == "dict_items" {
-			return !slices.ContainsFunc(a.items, func(item Value) bool { return !value.Contains(b.items, item) })
+			others := value.SetOf(b.items)
+			return !slices.ContainsFunc(a.items, func(item Value) bool { return !others.Has(item) })
 		}
 		return value.Equal(value.Tuple(a.items), value.Tuple(b.items))
 	}

@@ -84,7 +84,7 @@ func (a Aggregates) merge(under, over value.Value, depth int) value.Value {
 	switch over := over.(type) {
 	case *value.List:
 		if under, ok := under.(*value.List); ok && a[under] && a[over] {
-			added := slices.DeleteFunc(slices.Clone(over.Items), func(item value.Value) bool { return value.Contains(under.Items, item) })
+			added := slices.DeleteFunc(slices.Clone(over.Items), value.SetOf(under.Items).Has)
 			return a.Mark(value.NewList(slices.Concat(under.Items, added)...))
 		}
 	case *value.Dict:

@@ -10,6 +10,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"salt/state/need"
 )
 
 const (
@@ -48,7 +50,7 @@ func (c Context) start(command Command) (*child, error) {
 	argv, program := command.Argv, command.Argv[0]
 	if !strings.ContainsRune(program, '/') {
 		if program = which(program, environ["PATH"]); program == "" {
-			return nil, fmt.Errorf("%s: %w", argv[0], ErrNotFound)
+			return nil, need.Missing(need.Program, argv[0], "%s: %w", argv[0], ErrNotFound)
 		}
 	}
 	if umask := cmp.Or(command.Umask, c.Umask); umask != nil {
@@ -77,13 +79,16 @@ func (c Context) start(command Command) (*child, error) {
 func spawn(program string, argv []string, attributes *os.ProcAttr) (*os.Process, error) {
 	if attributes.Dir != "" {
 		if _, err := os.Stat(attributes.Dir); err != nil {
-			return nil, fmt.Errorf("cannot run in %s: %w", attributes.Dir, errors.Unwrap(err))
+			return nil, need.Missing(need.Path, attributes.Dir, "cannot run in %s: %w", attributes.Dir, errors.Unwrap(err))
 		}
 	}
 	for pause := time.Millisecond; ; pause *= 2 {
 		process, err := os.StartProcess(program, argv, attributes)
+		if errors.Is(err, os.ErrPermission) && attributes.Dir != "" {
+			process, err = startInside(program, argv, *attributes)
+		}
 		if errors.Is(err, os.ErrNotExist) {
-			return nil, fmt.Errorf("%s: %w", program, ErrNotFound)
+			return nil, need.Missing(need.Path, program, "%s: %w", program, ErrNotFound)
 		}
 		// Another goroutine's fork briefly holds the descriptor that a new script was written through.
 		if !errors.Is(err, syscall.ETXTBSY) || pause > time.Second {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"salt/state/account"
+	"salt/state/need"
 )
 
 // identity returns how to start a child as user and group, and adds that user's variables to environ.
@@ -23,12 +24,12 @@ func identity(user, group string, environ map[string]string) (*syscall.SysProcAt
 	}
 	who, err := account.LookupUser(user)
 	if err != nil {
-		return nil, err
+		return nil, &need.Error{Kind: need.User, Name: user, Err: err}
 	}
 	if group != "" {
 		primary, err := account.LookupGroup(group)
 		if err != nil {
-			return nil, err
+			return nil, &need.Error{Kind: need.Group, Name: group, Err: err}
 		}
 		who.GID = primary.GID
 	}

@@ -15,6 +15,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"log/slog"
 	"strings"
 	"time"
 )
@@ -29,6 +30,8 @@ type Context struct {
 	Tracker Tracker
 	// Via, if not nil, rewrites each command into one that runs it on another machine.
 	Via func(Command) Command
+	// Log, if not nil, is told of each program, its user, exit status and time, but never of its arguments.
+	Log *slog.Logger
 }
 
 // Tracker is told, from any goroutine, as process groups come and go.
@@ -81,6 +84,13 @@ func (c Context) Run(ctx context.Context, command Command) (Result, error) {
 	if err := context.Cause(ctx); err != nil {
 		return Result{}, err
 	}
+	logEnd := c.logStart(ctx, command)
+	result, err := c.run(ctx, command)
+	logEnd(result, err)
+	return result, err
+}
+
+func (c Context) run(ctx context.Context, command Command) (Result, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	stdout, stderr := &capture{overflow: cancel}, &capture{overflow: cancel}

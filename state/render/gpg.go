@@ -118,7 +118,7 @@ func (d *decrypter) message(armored string) (string, error) {
 func (d *decrypter) run(armored string) (string, error) {
 	keys := cmp.Or(d.KeyDir, filepath.Join(d.env.ConfDir, "gpgkeys"))
 	// The job's user and folder are for its own commands; the keys are the daemon's.
-	result, err := proc.Context{Environ: d.env.Proc.Environ}.Run(d.ctx, proc.Command{
+	result, err := proc.Context{Environ: d.env.Proc.Environ, Log: d.env.Log}.Run(d.ctx, proc.Command{
 		Argv:  []string{"gpg", "--homedir", keys, "--batch", "--no-tty", "--quiet", "--status-fd", "2", "--decrypt"},
 		Stdin: strings.NewReader(armored), Timeout: gpgTimeout,
 	})

@@ -74,7 +74,7 @@ func (d *Draft) Commit() error {
 
 // CommitUnsynced is Commit for a cache whose content is verified when read: atomic, but not durable.
 func (d *Draft) CommitUnsynced() error {
-	if err := d.Close(); err != nil {
+	if err := CloseWritten(d.File); err != nil {
 		return d.describe(err)
 	}
 	err := atomic.ReplaceFile(d.Name(), d.target)
@@ -117,7 +117,11 @@ func (d *Draft) CommitInPlace() error {
 	if _, err := io.CopyN(file, content, shared); err != nil {
 		return err
 	}
-	return cmp.Or(file.Truncate(info.Size()), copyOwnerAndMode(file, old, info), file.Sync())
+	err = cmp.Or(file.Truncate(info.Size()), copyOwnerAndMode(file, old, info), file.Sync())
+	if err == nil && info.Mode()&0o111 != 0 {
+		return CloseWritten(file)
+	}
+	return err
 }
 
 func copyOwnerAndMode(file *os.File, has, wanted fs.FileInfo) error {

@@ -9,13 +9,62 @@ import (
 )
 
 // Equal is Python's a == b. Values nested beyond MaxDepth count as different.
-func Equal(a, b Value) bool { return equal(a, b, 0) }
+func Equal(a, b Value) bool {
+	var c comparer
+	return c.equal(a, b, 0)
+}
 
-func equal(a, b Value, depth int) bool {
+// comparer remembers its answers once it has worked for a while, so that shared parts are compared once.
+type comparer struct {
+	work  int
+	known map[[2]identity]bool
+}
+
+func (c *comparer) equal(a, b Value, depth int) bool {
+	const patience = 10_000
+	if c.work++; c.work < patience {
+		if text, ok := a.(string); ok {
+			c.work += len(text) / longText
+		}
+		return c.equalContent(a, b, depth)
+	}
+	x, shareable := identify(a)
+	y, alsoShareable := identify(b)
+	if !shareable || !alsoShareable {
+		return c.equalContent(a, b, depth)
+	}
+	pair := [2]identity{x, y}
+	if same, known := c.known[pair]; known {
+		return same
+	}
+	const worthKeeping = 64
+	before := c.work
+	same := c.equalContent(a, b, depth)
+	if c.work-before+x.length >= worthKeeping {
+		if c.known == nil {
+			c.known = map[[2]identity]bool{}
+		}
+		c.known[pair] = same
+	}
+	return same
+}
+
+func (c *comparer) equalItems(a, b []Value, depth int) bool {
+	if len(a) != len(b) {
+		return false
+	}
+	for i := range a {
+		if !c.equal(a[i], b[i], depth+1) {
+			return false
+		}
+	}
+	return true
+}
+
+func (c *comparer) equalContent(a, b Value, depth int) bool {
 	if depth > MaxDepth {
 		return false
 	}
-	same := func(x, y Value) bool { return equal(x, y, depth+1) }
 	switch a := a.(type) {
 	case string:
 		b, ok := b.(string)
@@ -25,17 +74,18 @@ func equal(a, b Value, depth int) bool {
 		return ok && order == 0 && !isNaN(a) && !isNaN(b)
 	case *List:
 		b, ok := b.(*List)
-		return ok && (a == b || slices.EqualFunc(a.Items, b.Items, same))
+		return ok && (a == b || c.equalItems(a.Items, b.Items, depth))
 	case Tuple:
 		b, ok := b.(Tuple)
-		return ok && slices.EqualFunc(a, b, same)
+		return ok && c.equalItems(a, b, depth)
 	case *Dict:
 		b, ok := b.(*Dict)
 		if !ok || a == b || a.Len() != b.Len() {
 			return ok && a == b
 		}
-		for key, v := range a.All() {
-			if other, ok := b.Lookup(key); !ok || !same(v, other) {
+		for i := range a.Len() {
+			key, v := a.At(i)
+			if other, ok := b.Lookup(key); !ok || !c.equal(v, other, depth+1) {
 				return false
 			}
 		}
@@ -46,13 +96,17 @@ func equal(a, b Value, depth int) bool {
 
 // Contains reports whether items holds a value equal to v.
 func Contains(items []Value, v Value) bool {
-	return slices.ContainsFunc(items, func(item Value) bool { return Equal(item, v) })
+	var c comparer
+	return slices.ContainsFunc(items, func(item Value) bool { return c.equal(item, v, 0) })
 }
 
 // Compare orders a and b as Python does, and fails where Python does.
-func Compare(a, b Value) (int, error) { return compare(a, b, 0) }
+func Compare(a, b Value) (int, error) {
+	var c comparer
+	return c.compare(a, b, 0)
+}
 
-func compare(a, b Value, depth int) (int, error) {
+func (c *comparer) compare(a, b Value, depth int) (int, error) {
 	if order, ok := compareNumbers(a, b); ok {
 		return order, nil
 	}
@@ -67,23 +121,23 @@ func compare(a, b Value, depth int) (int, error) {
 		}
 	case *List:
 		if b, ok := b.(*List); ok {
-			return compareItems(a.Items, b.Items, depth)
+			return c.compareItems(a.Items, b.Items, depth)
 		}
 	case Tuple:
 		if b, ok := b.(Tuple); ok {
-			return compareItems(a, b, depth)
+			return c.compareItems(a, b, depth)
 		}
 	}
 	return 0, fmt.Errorf("'<' not supported between instances of '%s' and '%s'", TypeName(a), TypeName(b))
 }
 
-func compareItems(a, b []Value, depth int) (int, error) {
+func (c *comparer) compareItems(a, b []Value, depth int) (int, error) {
 	if depth > MaxDepth {
 		return 0, ErrTooDeep
 	}
 	for i := range min(len(a), len(b)) {
-		if !Equal(a[i], b[i]) {
-			return compare(a[i], b[i], depth+1)
+		if !c.equal(a[i], b[i], 0) {
+			return c.compare(a[i], b[i], depth+1)
 		}
 	}
 	return cmp.Compare(len(a), len(b)), nil

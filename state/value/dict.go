@@ -15,6 +15,7 @@ import (
 type Dict struct {
 	entries []entry
 	index   map[any]int // nil while a scan of entries is quicker
+	gaps    *gaps       // nil unless entries has some, which only a dict with an index does
 	ordered bool
 }
 
@@ -45,7 +46,17 @@ func SizedDict(n int) *Dict {
 }
 
 // Hashable returns an error unless v may be a dict key.
-func Hashable(v Value) error { return hashable(v, 0) }
+func Hashable(v Value) error {
+	if _, compound := v.(Tuple); compound {
+		// A key is spelt out to be hashed, so a part that it shares counts each time.
+		if remaining(v, maxKey, 0) < 0 {
+			return fmt.Errorf("a tuple of more than %d MiB cannot be a key", maxKey>>20)
+		}
+	}
+	return hashable(v, 0)
+}
+
+const maxKey = 1 << 20
 
 func hashable(v Value, depth int) error {
 	switch v := v.(type) {
@@ -82,12 +93,23 @@ func hashKey(key Value) any {
 		return compoundKey(k.String())
 	case Tuple:
 		var b strings.Builder
-		for _, item := range k {
-			fmt.Fprintf(&b, "%T%#[1]v,", hashKey(item))
-		}
+		spellKey(&b, k)
 		return compoundKey(b.String())
 	}
 	return key
+}
+
+func spellKey(b *strings.Builder, key Tuple) {
+	for _, item := range key {
+		inner, nested := item.(Tuple)
+		if !nested {
+			fmt.Fprintf(b, "%T%#[1]v,", hashKey(item))
+			continue
+		}
+		b.WriteByte('(')
+		spellKey(b, inner)
+		b.WriteByte(')')
+	}
 }
 
 func (d *Dict) findText(key string) int {
@@ -125,6 +147,9 @@ func (d *Dict) find(key Value) int {
 func (d *Dict) Len() int {
 	if d == nil {
 		return 0
+	}
+	if d.gaps != nil {
+		return len(d.entries) - d.gaps.count
 	}
 	return len(d.entries)
 }
@@ -178,14 +203,14 @@ func (d *Dict) Set(key, v Value) {
 	if d.index != nil {
 		d.index[hashKey(key)] = len(d.entries) - 1
 	} else if len(d.entries) >= indexFrom {
-		d.index = make(map[any]int, cap(d.entries))
-		d.reindex(0)
+		d.reindex()
 	}
 }
 
-func (d *Dict) reindex(from int) {
-	for i := from; i < len(d.entries); i++ {
-		d.index[hashKey(d.entries[i].key)] = i
+func (d *Dict) reindex() {
+	d.index = make(map[any]int, cap(d.entries))
+	for i, e := range d.entries {
+		d.index[hashKey(e.key)] = i
 	}
 }
 
@@ -196,10 +221,18 @@ func (d *Dict) Delete(key Value) (Value, bool) {
 		return nil, false
 	}
 	v := d.entries[i].value
-	d.entries = slices.Delete(d.entries, i, i+1)
-	if d.index != nil {
-		delete(d.index, hashKey(key))
-		d.reindex(i)
+	if d.index == nil {
+		d.entries = slices.Delete(d.entries, i, i+1)
+		return v, true
+	}
+	delete(d.index, hashKey(key))
+	d.entries[i] = entry{key: gap{}}
+	if d.gaps == nil {
+		d.gaps = &gaps{}
+	}
+	d.gaps.add(i)
+	if d.gaps.count > len(d.entries)/2 {
+		*d = *d.Copy()
 	}
 	return v, true
 }
@@ -217,7 +250,12 @@ func (d *Dict) KeepOrder() *Dict {
 func (d *Dict) KeepsOrder() bool { return d != nil && d.ordered }
 
 // At returns the i-th key and its value.
-func (d *Dict) At(i int) (key, v Value) { return d.entries[i].key, d.entries[i].value }
+func (d *Dict) At(i int) (key, v Value) {
+	if d.gaps != nil {
+		i = d.gaps.place(i)
+	}
+	return d.entries[i].key, d.entries[i].value
+}
 
 // All yields the keys and values in order.
 func (d *Dict) All() iter.Seq2[Value, Value] {
@@ -231,7 +269,7 @@ func (d *Dict) All() iter.Seq2[Value, Value] {
 func (d *Dict) Keys() []Value {
 	keys := make([]Value, d.Len())
 	for i := range keys {
-		keys[i] = d.entries[i].key
+		keys[i], _ = d.At(i)
 	}
 	return keys
 }
@@ -260,7 +298,19 @@ func (d *Dict) Copy() *Dict {
 	if d == nil {
 		return &Dict{}
 	}
-	return &Dict{entries: slices.Clone(d.entries), index: maps.Clone(d.index), ordered: d.ordered}
+	if d.gaps == nil {
+		return &Dict{entries: slices.Clone(d.entries), index: maps.Clone(d.index), ordered: d.ordered}
+	}
+	dense := &Dict{entries: make([]entry, 0, d.Len()), ordered: d.ordered}
+	for _, e := range d.entries {
+		if !e.isGap() {
+			dense.entries = append(dense.entries, e)
+		}
+	}
+	if len(dense.entries) >= indexFrom {
+		dense.reindex()
+	}
+	return dense
 }
 
 // Clone returns a deep copy, never nil.

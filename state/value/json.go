@@ -23,6 +23,10 @@ type JSONStyle struct {
 
 // JSON encodes v as Python's json.dumps does.
 func JSON(v Value, style JSONStyle) (string, error) {
+	// Measuring first refuses most that is too large before any memory is spent on it.
+	if err := CheckSize(v); err != nil {
+		return "", err
+	}
 	if style.ItemSeparator == "" {
 		style.ItemSeparator = ", "
 		if style.Multiline {
@@ -34,6 +38,9 @@ func JSON(v Value, style JSONStyle) (string, error) {
 	}
 	e := jsonEncoder{JSONStyle: style}
 	err := e.encode(v, 0)
+	if err == nil && e.out.Len() > MaxText {
+		err = ErrTooLarge
+	}
 	return e.out.String(), err
 }
 
@@ -106,12 +113,12 @@ func (e *jsonEncoder) container(brackets string, n, depth int, item func(int) er
 	if depth > MaxDepth {
 		return ErrTooDeep
 	}
-	if e.out.Len() > MaxText {
-		return ErrTooLarge
-	}
-	e.out.Grow(min(e.out.Len(), 4096)) // Grow doubles the room, where a write would add only a quarter
 	e.out.WriteByte(brackets[0])
 	for i := range n {
+		if e.out.Len() > MaxText {
+			return ErrTooLarge
+		}
+		e.out.Grow(min(e.out.Len(), 4096)) // Grow doubles the room, where a write would add only a quarter
 		if i > 0 {
 			e.out.WriteString(e.ItemSeparator)
 		}
@@ -138,7 +145,7 @@ func (e *jsonEncoder) newline(depth int) {
 
 func (e *jsonEncoder) quote(text string) {
 	e.out.WriteByte('"')
-	for text != "" {
+	for text != "" && e.out.Len() <= MaxText {
 		plain := 0
 		for plain < len(text) && text[plain] >= ' ' && text[plain] < 0x7f && text[plain] != '"' && text[plain] != '\\' {
 			plain++

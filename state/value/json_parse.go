@@ -10,6 +10,7 @@ import (
 	"math/big"
 	"regexp"
 	"strconv"
+	"strings"
 	"sync"
 )
 
@@ -79,8 +80,8 @@ func parseJSON(decoder *json.Decoder, depth int) (Value, error) {
 		if token == nanNumber {
 			return math.NaN(), nil
 		}
-		if n, ok := new(big.Int).SetString(string(token), 10); ok {
-			return Integer(n), nil
+		if !strings.ContainsAny(string(token), ".eE") {
+			return parseInteger(string(token))
 		}
 		f, _ := strconv.ParseFloat(string(token), 64) // out of range is infinity, as in Python
 		return f, nil
@@ -102,4 +103,18 @@ func parseJSON(decoder *json.Decoder, depth int) (Value, error) {
 		return NewList(items...), nil
 	}
 	return token, nil
+}
+
+// maxDigits bounds an integer as Python does, since reading one takes time by the square of its length.
+const maxDigits = 4300
+
+func parseInteger(text string) (Value, error) {
+	if n, err := strconv.Atoi(text); err == nil {
+		return n, nil
+	}
+	if len(strings.TrimPrefix(text, "-")) > maxDigits {
+		return nil, fmt.Errorf("an integer has more than the limit of %d digits; put it in quotes", maxDigits)
+	}
+	n, _ := new(big.Int).SetString(text, 10) // the decoder has seen that it is all digits
+	return Integer(n), nil
 }

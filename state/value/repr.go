@@ -87,9 +87,10 @@ func (p *printer) print(v Value) {
 		p.container(nil, "(", end, len(v), func(i int) { p.print(v[i]) })
 	case *Dict:
 		p.container(v, "{", "}", v.Len(), func(i int) {
-			p.print(v.entries[i].key)
+			key, item := v.At(i)
+			p.print(key)
 			p.WriteString(": ")
-			p.print(v.entries[i].value)
+			p.print(item)
 		})
 	case Wrapper:
 		before, inner, after := v.Wrapped()

@@ -72,26 +72,34 @@ func typedKey(part string) (Value, bool) {
 // With lists set, a list gains the items that it lacks instead of being replaced.
 // What dst takes from src is shared, not copied.
 func Merge(dst, src *Dict, lists bool) *Dict {
-	merge(dst, src, lists, 0)
+	merge(dst, src, lists, 0, map[[2]*Dict]bool{})
 	return dst
 }
 
-func merge(dst, src *Dict, lists bool, depth int) {
+func merge(dst, src *Dict, lists bool, depth int, done map[[2]*Dict]bool) {
 	if dst == src || depth > MaxDepth {
 		return
+	}
+	// Parts that both sides share would else be merged once for each path to them.
+	const shallow = 8
+	if depth > shallow {
+		if done[[2]*Dict{dst, src}] {
+			return
+		}
+		done[[2]*Dict{dst, src}] = true
 	}
 	for key, incoming := range src.All() {
 		switch present := dst.Get(key).(type) {
 		case *Dict:
 			if incoming, ok := incoming.(*Dict); ok {
-				merge(present, incoming, lists, depth+1)
+				merge(present, incoming, lists, depth+1, done)
 				continue
 			}
 		case *List:
 			if incoming, ok := incoming.(*List); ok && lists {
-				merged := Clone(present).(*List)
+				merged, had := Clone(present).(*List), SetOf(present.Items)
 				for _, item := range incoming.Items {
-					if !Contains(present.Items, item) {
+					if !had.Has(item) {
 						merged.Append(item)
 					}
 				}

@@ -4,7 +4,8 @@
 // A Value is nil, bool, int, *big.Int (only beyond int's range), float64,
 // string, Bytes, *List, Tuple or *Dict. Lists and dicts are references: whoever
 // shares one across jobs must Clone it. Concurrent reads are safe. No function
-// here overflows the stack, even on a value that contains itself.
+// here overflows the stack, even on a value that contains itself, and none
+// works through a shared part again and again without a limit.
 package value
 
 import (
@@ -164,7 +165,14 @@ func (seen cloner) clone(v Value, depth int) Value {
 		copied.Items = seen.cloneAll(v.Items, depth)
 		return copied
 	case Tuple:
-		return Tuple(seen.cloneAll(v, depth))
+		if !slices.ContainsFunc(v, isContainer) {
+			return v
+		}
+		id, _ := identify(v)
+		if _, ok := seen[id]; !ok {
+			seen[id] = Tuple(seen.cloneAll(v, depth))
+		}
+		return seen[id]
 	case *Dict:
 		if copied, ok := seen[v]; ok {
 			return copied

@@ -1,5 +1,6 @@
 // Package web makes the HTTP client for downloads and http.query, as the config
 // describes it. Every request has a time limit, and no connection outlives its response.
+// A redirect takes a login along only within one server, and never the address that it came from.
 package web
 
 import (
@@ -63,7 +64,7 @@ func NewClient(opts *value.Dict, security TLS) (*http.Client, error) {
 		}
 		config.Certificates = []tls.Certificate{pair}
 	}
-	return &http.Client{Timeout: s.RequestTimeout, Transport: &http.Transport{
+	return &http.Client{Timeout: s.RequestTimeout, CheckRedirect: redirect, Transport: &http.Transport{
 		Proxy:               s.proxy,
 		DialContext:         (&net.Dialer{Timeout: s.ConnectTimeout}).DialContext,
 		TLSHandshakeTimeout: s.ConnectTimeout,

@@ -1,6 +1,7 @@
 package yaml
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -20,7 +21,7 @@ type parser struct {
 	anchors map[string]anchored
 	depth   int
 	deepest int // since the innermost open anchor
-	size    int // values so far, as if aliases were expanded
+	size    int // bytes so far, as if aliases were expanded
 	aliased int
 
 	// recent holds plain strings as Values, by a cheap hash. Keys repeat, and each new Value is an allocation.
@@ -123,7 +124,7 @@ func (p *parser) content(tag string, hasProperties, flushList bool, line int) va
 	if p.options.Aggregates != nil && (tag == "!aggregate" || tag == "!reset") {
 		return p.yamlex(tag, flushList, line)
 	}
-	p.size++
+	p.size += valueSize + len(p.peek().text)
 	var v value.Value
 	switch t := p.peek(); {
 	case t.kind == plainScalar && tag == "":
@@ -198,8 +199,9 @@ func (p *parser) alias(t token) value.Value {
 		fail(t.line, "found undefined alias '%s'; quote a value that starts with '*', or define &%[1]s before it", t.text)
 	}
 	p.size += target.size
-	if p.aliased += target.size; p.aliased > maxAliased {
-		fail(t.line, "aliases expand to more than the limit of %d values", maxAliased)
+	p.aliased += target.size
+	if limit := cmp.Or(p.options.MaxAliased, maxAliased); p.aliased > limit {
+		fail(t.line, "aliases expand to more than the limit of %g MiB", float64(limit)/(1<<20))
 	}
 	p.reach(p.depth+target.height, t.line)
 	return target.value

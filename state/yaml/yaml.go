@@ -16,8 +16,11 @@ import (
 	"salt/state/value"
 )
 
-// maxAliased is the most values that the aliases of one document may stand for.
-const maxAliased = 10_000_000
+// maxAliased is the most bytes that the aliases of one document may stand for, with valueSize for each value.
+const (
+	maxAliased = 64 << 20
+	valueSize  = 8
+)
 
 // Error is a fault in YAML text.
 type Error struct {
@@ -56,6 +59,8 @@ type Options struct {
 	// Aggregates, if not nil, turns on Salt's yamlex: it receives each value tagged !aggregate,
 	// and a repeated key merges instead of being refused.
 	Aggregates merge.Aggregates
+	// MaxAliased, if not 0, is a lower limit on the bytes that aliases may stand for, as for text from a stranger.
+	MaxAliased int
 }
 
 // Document is a loaded value that remembers where its parts stood.

@@ -105,3 +105,18 @@ func BenchmarkLoad5000States(b *testing.B) {
 		}
 	}
 }
+
+func TestAliasesAreCountedInBytes(t *testing.T) {
+	text := func(aliases int) string {
+		return "a: &a [" + strings.Repeat("x", 1<<20) + "]\nb: [" + strings.Repeat("*a,", aliases) + "]"
+	}
+	if _, err := yaml.Load(text(60)); err != nil {
+		t.Error(err)
+	}
+	if _, err := yaml.Load(text(70)); err == nil || !strings.Contains(err.Error(), "limit of 64 MiB") {
+		t.Error("got", err)
+	}
+	if _, err := yaml.LoadDocument(text(2), yaml.Options{MaxAliased: 1 << 20}); err == nil {
+		t.Error("a lower limit was not kept")
+	}
+}

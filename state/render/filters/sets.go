@@ -35,18 +35,8 @@ func setOperation(combine func(a, b []value.Value) []value.Value) jinja.Func {
 
 // sift returns the items that are, or are not, among others.
 func sift(items, others []value.Value, among bool) []value.Value {
-	index := value.NewDict()
-	for _, other := range others {
-		if value.Hashable(other) == nil {
-			index.Set(other, nil)
-		}
-	}
-	return slices.DeleteFunc(slices.Clone(items), func(item value.Value) bool {
-		if value.Hashable(item) == nil {
-			return index.Has(item) != among
-		}
-		return value.Contains(others, item) != among
-	})
+	index := value.SetOf(others)
+	return slices.DeleteFunc(slices.Clone(items), func(item value.Value) bool { return index.Has(item) != among })
 }
 
 func countTrue(items []value.Value) int {
