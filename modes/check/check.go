@@ -42,6 +42,11 @@ type checker struct {
 	pillar *fixedPillar
 	report Report
 
+	configuredID string // of the minion whose config is checked
+	// partialPillar is set if a real run would have pillar data that the check lacks.
+	partialPillar bool
+	hasKeys       bool // for the gpg renderer
+
 	// roots and pillarRoots map each saltenv to its folders, as the user wrote them.
 	roots, pillarRoots *value.Dict
 	custom             map[string]bool // the tree's own Python states
@@ -79,16 +84,23 @@ func Run(ctx context.Context, request Request) (Report, error) {
 // shapingKeys are the settings that change how a tree compiles. No other reaches the stand-in, so none can run a command.
 const shapingKeys = "renderer jinja_env jinja_sls_env jinja_trim_blocks jinja_lstrip_blocks nodegroups state_top state_top_saltenv " +
 	"top_file_merging_strategy default_top env_order state_auto_order disabled_requisites file_ignore_glob file_ignore_regex " +
-	"pillarenv pillar_source_merging_strategy pillar_merge_lists pillar_includes_override_sls grains"
+	"pillarenv pillar_source_merging_strategy pillar_merge_lists pillar_includes_override_sls grains " +
+	"allow_undefined gpg_decrypt_must_succeed stateconf_end_marker stateconf_start_state stateconf_goal_state stateconf_state_func"
 
 // standIn makes the masterless minion on which templates are rendered.
 func (c *checker) standIn(scratch string, configs []*config.Common) error {
-	settings := value.NewDict("root_dir", scratch, "file_client", "local", "id", cmp.Or(c.ID, "minion"), "log_level", "quiet", "log_level_logfile", "quiet")
+	settings := value.NewDict("root_dir", scratch, "file_client", "local", "id", cmp.Or(c.ID, c.configuredID, "minion"), "log_level", "quiet", "log_level_logfile", "quiet")
 	for _, own := range configs {
 		for key := range strings.FieldsSeq(shapingKeys) {
 			if v := own.Opts.Get(key); v != nil && settings.Get(key) == nil {
 				settings.Set(key, v)
 			}
+		}
+		c.partialPillar = c.partialPillar || value.Truthy(own.Opts.Get("ext_pillar"))
+		keys := cmp.Or(own.Opts.Text("gpg_keydir"), filepath.Join(own.Dir, "gpgkeys"))
+		if _, err := os.ReadDir(keys); err == nil && !c.hasKeys {
+			c.hasKeys = true
+			settings.Set("gpg_keydir", keys)
 		}
 		c.roots, c.pillarRoots = cmp.Or(c.roots, own.Opts.Dict("file_roots")), cmp.Or(c.pillarRoots, own.Opts.Dict("pillar_roots"))
 	}
@@ -168,6 +180,7 @@ func (c *checker) compilePillar(host *function.Host) error {
 		return err
 	}
 	result := compiler.Compile(c.ctx, host.ID, host.GrainSource.All(), function.PillarRequest{Inert: true})
+	c.partialPillar = c.partialPillar || len(result.Faults) > 0
 	for _, err := range result.Faults {
 		if errors.Is(err, function.ErrInert) {
 			continue
@@ -176,12 +189,21 @@ func (c *checker) compilePillar(host *function.Host) error {
 		if positioned, ok := errors.AsType[source.Positioned](err); ok {
 			at, summary = positioned.Position(), positioned.Summary()
 		}
-		c.report.Faults = append(c.report.Faults, Finding{locate(c.pillarRoots, "base", at.File), at.Line, summary})
+		s := fault
+		if c.lacksKeys(summary) {
+			s = note
+		}
+		c.add(s, Finding{locate(c.pillarRoots, "base", at.File), at.Line, summary})
 	}
 	result.Data.Delete("_errors")
 	c.pillar = &fixedPillar{data: result.Data}
 	host.PillarSource = c.pillar
 	return nil
+}
+
+// lacksKeys reports a fault that comes of checking an encrypted file where its keys are not, as in CI.
+func (c *checker) lacksKeys(message string) bool {
+	return !c.hasKeys && (strings.Contains(message, "decrypt a PGP message") || strings.Contains(message, "the program gpg"))
 }
 
 // locate turns a path on the file server into one that the user can open.

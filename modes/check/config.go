@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"salt/modes/config"
@@ -12,6 +13,7 @@ import (
 	"salt/state/grains"
 	"salt/state/source"
 	"salt/state/value"
+	"salt/state/yaml"
 )
 
 // readConfigs returns the master's config, then the minion's, where the folder has them.
@@ -24,8 +26,8 @@ func (c *checker) readConfigs(scratch string) (configs []*config.Common, err err
 		_, err := os.Stat(filepath.Join(c.ConfigDir, name))
 		return err == nil || len(included) > 0
 	}
-	// With an id and a root of our own, reading a config caches nothing beside it.
-	from := config.Source{Dir: c.ConfigDir, Overrides: value.NewDict("id", "minion", "cachedir", scratch)}
+	// With these, reading a config caches nothing beside it.
+	from := config.Source{Dir: c.ConfigDir, Overrides: value.NewDict("minion_id_caching", false, "cachedir", scratch)}
 	if has("master") {
 		master, err := from.Master()
 		if err != nil {
@@ -37,6 +39,11 @@ func (c *checker) readConfigs(scratch string) (configs []*config.Common, err err
 		minion, err := from.Minion()
 		if err != nil {
 			return nil, err
+		}
+		c.configuredID = minion.Opts.Text("id")
+		cached, _ := os.ReadFile(filepath.Join(minion.Dir, "minion_id")) // there may be none
+		if id := strings.TrimSpace(source.Line(source.Decode(cached), 1)); id != "" && !setsID(minion.Dir) {
+			c.configuredID = id
 		}
 		saved, err := grains.ReadFile(grains.FilePath(minion.Dir))
 		if err != nil {
@@ -52,10 +59,18 @@ func (c *checker) readConfigs(scratch string) (configs []*config.Common, err err
 	return configs, nil
 }
 
+func setsID(dir string) bool {
+	included, _ := filepath.Glob(filepath.Join(dir, "minion.d", "*.conf"))
+	return slices.ContainsFunc(append(included, filepath.Join(dir, "minion")), func(path string) bool {
+		written, _ := yaml.ReadMapping("config", path) // a fault in it has been reported already
+		return written.Text("id") != ""
+	})
+}
+
 func (c *checker) checkConfig(settings *config.Common) {
 	main := filepath.Join(c.ConfigDir, filepath.Base(settings.Opts.Text("conf_file")))
 	for _, warning := range settings.Warnings {
-		c.add(fault, Finding{File: main, Message: warning})
+		c.add(note, Finding{File: main, Message: warning})
 	}
 	for _, notice := range settings.Unsupported {
 		_, rest, _ := strings.Cut(notice, "'")

@@ -30,7 +30,7 @@ func (c *checker) judgeRendering(saltenv, name string, r *rendering) {
 	case isUnknown:
 		called, _, _ = strings.Cut(called, "'")
 		s, message = c.unknownFunction(called)
-	case errors.Is(r.err, function.ErrInert):
+	case errors.Is(r.err, function.ErrInert), c.lacksKeys(message):
 		s = note
 	case strings.Contains(message, "is not supported"), errors.As(r.err, new(*extension.NoPythonError)):
 		s = unsupported
@@ -85,6 +85,9 @@ func (c *checker) judge(u *unit, elsewhere index) {
 		if f.Position.File == "" || c.madeUp(f.Summary, u) || lacksState && (u.partial || elsewhere.has(f.Missing) || c.lacked[lack{f.Position, f.Missing}]) {
 			continue
 		}
+		if lacksState && c.mayBeUnseen(f.Missing) {
+			continue
+		}
 		// A line in a loop, or with "names", lacks the same thing many times.
 		if c.lacked[lack{f.Position, f.Missing}] = true; lacksState && elsewhere != nil && c.writtenSomewhere(f.Missing) {
 			c.found(note, u.saltenv, f.Position, "'%s' is declared only for other grains or pillar than these", f.Missing.Name)
@@ -94,6 +97,47 @@ func (c *checker) judge(u *unit, elsewhere index) {
 			c.found(fault, u.saltenv, f.Position, "%s", f.Summary)
 		}
 	}
+}
+
+// mayBeUnseen reports whether a missing state may be one of a file that was not rendered as a real run would render it.
+// That file has its own finding, if any is due.
+func (c *checker) mayBeUnseen(m sls.Missing) bool {
+	for key, r := range c.rendered {
+		failed := r.err != nil && !errors.Is(r.err, sls.ErrMissing)
+		if !failed && !r.guessed && (!r.starved || !c.partialPillar) {
+			continue
+		}
+		_, data, _ := c.env.Files.ReadSLS(c.ctx, key[0], key[1]) // one that cannot be read declares nothing
+		if m.Kind == "sls" && key[1] == m.Name || m.Kind != "sls" && mayDeclare(source.Decode(data), m.Name) {
+			return true
+		}
+	}
+	return false
+}
+
+// mayDeclare reports whether a template has a line that could give a state this ID or name.
+func mayDeclare(text, name string) bool {
+	for line := range strings.Lines(text) {
+		written, isName := strings.CutPrefix(strings.TrimSpace(line), "- name:")
+		if !isName {
+			var isID bool
+			written, isID = strings.CutSuffix(strings.TrimSpace(line), ":")
+			if before, _, short := strings.Cut(line, ": "); !isID && short {
+				written, isID = before, true
+			}
+			if !isID || strings.HasPrefix(line, " ") {
+				continue
+			}
+		}
+		written = strings.Trim(written, ` "'`)
+		if start, end := strings.Index(written, "{{"), strings.LastIndex(written, "}}"); start >= 0 && end > start {
+			written = written[:start] + "*" + written[end+2:]
+		}
+		if written == name || regex.Glob(written, name) || regex.Glob(name, written) {
+			return true
+		}
+	}
+	return false
 }
 
 // leftEmpty reports a fault at an ID or an include whose body only a pillar would fill.

@@ -54,11 +54,12 @@ func (c *checker) checkStrays(state *function.State, chunk *sls.Chunk) {
 	templated := open && value.Truthy(chunk.Get("template"))
 	for _, stray := range engine.Strays(state, chunk) {
 		s := note
-		if stray.Nearest != "" && !c.isArgument(stray.Key) {
-			s = fault
-		}
-		if s == note && !strings.HasPrefix(stray.Key, stray.Nearest) && !isSlip(stray.Key, stray.Nearest) {
+		slip := isSlip(stray.Key, stray.Nearest)
+		if !slip && !strings.HasPrefix(stray.Key, stray.Nearest) {
 			stray.Nearest = ""
+		}
+		if slip && stray.Nearest != "" && !c.isArgument(stray.Key) {
+			s = fault
 		}
 		if !templated || s == fault && !c.templateMentions(chunk, stray.Key) {
 			c.found(s, chunk.Saltenv, stray.Position(), "%s", stray.Describe(chunk.FullName()))
@@ -104,10 +105,7 @@ func (c *checker) checkValues(state *function.State, chunk *sls.Chunk) {
 }
 
 func (c *checker) checkSources(chunk *sls.Chunk) {
-	saltenv := chunk.Saltenv
-	if chosen := chunk.Get("saltenv"); chosen != nil {
-		saltenv = value.Str(chosen)
-	}
+	saltenv := chunk.SourceSaltenv()
 	for _, a := range chunk.Arguments {
 		// Any one of "source" will do; each of "sources" is needed.
 		groups := [][]value.Value{value.Listify(a.Value)}

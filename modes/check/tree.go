@@ -18,7 +18,7 @@ type rendering struct {
 	err  error
 	// guessed is set if a result that the template asked for was made up.
 	guessed bool
-	// starved is set if the template read a pillar, and none was given.
+	// starved is set if the template read a pillar, and none or only a part was given.
 	starved bool
 }
 
@@ -40,7 +40,7 @@ func (c *checker) render(saltenv, name string) *rendering {
 	c.rendered[key], c.pillar.read, c.env.Withheld = r, false, func(string) { r.guessed = true }
 	c.env.SetPillar(nil)
 	r.file, r.err = c.tree.Render(saltenv, name)
-	r.file.SLS, r.file.Saltenv, r.starved = name, saltenv, c.pillar.read && c.pillar.data.Len() == 0
+	r.file.SLS, r.file.Saltenv, r.starved = name, saltenv, c.pillar.read && (c.pillar.data.Len() == 0 || c.partialPillar)
 	return r
 }
 
@@ -74,7 +74,9 @@ func (w watched) Render(saltenv, name string) (sls.File, error) {
 func (c *checker) compile(selections ...sls.Selection) *unit {
 	u := &unit{saltenv: selections[0].Saltenv}
 	high, faults := (&sls.Gatherer{Tree: watched{c, u}, AutoOrder: c.tree.Settings.AutoOrder}).Select(selections...)
-	u.plan, u.faults = sls.Compile(high, engine.CompileOptions(c.env))
+	options := engine.CompileOptions(c.env)
+	options.Grouped = true
+	u.plan, u.faults = sls.Compile(high, options)
 	u.faults = append(faults, u.faults...)
 	return u
 }

@@ -10,6 +10,7 @@ import (
 
 	"salt/state/function"
 	"salt/state/match"
+	"salt/state/need"
 	"salt/state/value"
 )
 
@@ -67,14 +68,12 @@ func (t *task) holds(ctx context.Context, key string, entry value.Value) (bool, 
 		return t.functionHolds(ctx, entry.Clone())
 	case string:
 		succeeded, err := t.succeeds(ctx, entry, t.commandOptions())
-		_, unbound := errors.AsType[*function.ArgumentError](err)
-		_, unknown := errors.AsType[*function.UnknownError](err)
-		if err == nil || unbound || unknown || ctx.Err() != nil {
-			return succeeded, err
+		// Such a guard asks about the very folder or user without which it cannot start, so it has its answer.
+		if missing := need.Of(err); missing != nil && missing.Kind != need.Program && key == "onlyif" &&
+			strings.Contains(entry, strings.TrimSuffix(missing.Name, "/")) {
+			return false, nil
 		}
-		// As in Salt, a command that cannot start holds the state back: in a dry run its user or folder may not exist yet.
-		t.env.Log.Warn(fmt.Sprintf("The %s command of state '%s' could not be started: %v", key, t.ID, err))
-		return key == "unless", nil
+		return succeeded, err
 	}
 	// Salt runs the state whatever such a value is.
 	t.env.Log.Warn(fmt.Sprintf("%s: the %s of state '%s' is %s, which is neither a command nor a function, and has no effect; quote it",
@@ -128,9 +127,13 @@ func (t *task) verifyByCommand(ctx context.Context) error {
 		return nil
 	}
 	for _, command := range commands {
-		if succeeded, err := t.succeeds(ctx, value.Str(command), value.NewDict()); err != nil {
+		succeeded, err := t.succeeds(ctx, value.Str(command), value.NewDict())
+		switch {
+		case err != nil:
 			return fmt.Errorf("The check_cmd could not be run: %w", err)
-		} else if !succeeded {
+		case !succeeded && t.env.Test && t.result.Verdict == function.WouldChange:
+			return nil // it has judged a change that was not made
+		case !succeeded:
 			return errors.New("check_cmd determined the state failed")
 		}
 	}

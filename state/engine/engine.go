@@ -1,7 +1,8 @@
 // Package engine runs a plan.
 //
 // A state starts only after the states that it depends on have ended. In a dry
-// run no plan is applied. A state that panics fails alone. A state's umask and
+// run no plan is applied, and no state fails for lack of what an earlier one would
+// make. A state that panics fails alone. A state's umask and
 // user reach no other state. Run returns only when every state that it started
 // has ended. Admit lets one run at a time onto a machine, under locks that end
 // with their holder.
@@ -41,13 +42,14 @@ type settings struct {
 // run is one run's state. Only the goroutine that called Run changes it.
 type run struct {
 	Options
-	settings settings
-	env      *function.Env
-	registry *function.Registry // the Host's when the run last looked
-	disabled []string           // globs of state functions
-	allLows  func() []*value.Dict
-	pauses   string
-	unpaused time.Time // when the run last found that it has no pauses
+	settings  settings
+	env       *function.Env
+	registry  *function.Registry // the Host's when the run last looked
+	disabled  []string           // globs of state functions
+	allLows   func() []*value.Dict
+	pauses    string
+	unpaused  time.Time // when the run last found that it has no pauses
+	foresight foresight
 
 	numbered, done, total int
 	report                Report
@@ -64,9 +66,9 @@ func Run(ctx context.Context, env *function.Env, plan *sls.Plan, o Options) (Rep
 		pauses: pauseDir(env.Host, env.Job.JID), report: Report{Returns: value.SizedDict(len(plan.Steps))},
 	}
 	r.allLows = sync.OnceValue(func() []*value.Dict { return Lows(plan) })
-	results := r.pass(ctx, plan, false)
-	if listeners := dueListeners(plan, results); len(listeners.Steps) > 0 {
-		r.pass(ctx, listeners, true)
+	results := r.pass(ctx, plan, nil)
+	if listeners, heard := dueListeners(plan, results); len(heard) > 0 {
+		r.pass(ctx, listeners, heard)
 	}
 	r.reportUnheard(plan, results)
 	r.report.Failed = r.report.Failed || ctx.Err() != nil

@@ -11,19 +11,24 @@ import (
 const watchFunction = "mod_watch"
 
 // dueListeners plans the watch action of each state that listens to one that changed.
-func dueListeners(plan *sls.Plan, results []*result) *sls.Plan {
+// It also returns how each of those states ended. One that never had its turn does not act.
+func dueListeners(plan *sls.Plan, results []*result) (due *sls.Plan, heard []*result) {
 	due, planned := &sls.Plan{}, map[int]bool{}
 	for _, listen := range plan.Listens {
 		if target := results[listen.Target]; target == nil || !target.changed() || planned[listen.Listener] {
 			continue
 		}
-		planned[listen.Listener] = true
+		own := results[listen.Listener]
+		if own == nil {
+			continue
+		}
+		planned[listen.Listener], heard = true, append(heard, own)
 		listener := *plan.Steps[listen.Listener].Chunk
 		listener.Arguments = append([]sls.Argument{listener.Arguments[0], {Key: "sfun", Value: listener.Function}}, listener.Arguments[1:]...)
 		listener.ID, listener.Function = "listener_"+listener.ID, watchFunction
 		due.Steps = append(due.Steps, sls.Step{Chunk: &listener})
 	}
-	return due
+	return due, heard
 }
 
 // reportUnheard adds Salt's stand-in failure for each listen that names no state.

@@ -8,10 +8,9 @@ import "salt/state/sls"
 // once its requisites have ended and each earlier ordinary step has either
 // ended or is itself waiting for a requisite.
 type machine struct {
-	parallel   []bool
-	dependants [][]int
-	unmet      []int // for each step, its requisites that have not ended
-	limit      int   // the most parallel steps at once; 0 for any number
+	parallel []bool
+	waits    *sls.Waits
+	limit    int // the most parallel steps at once; 0 for any number
 
 	cursor  int   // every earlier step has started, or is waiting
 	queue   []int // the ordinary steps that the cursor passed while they waited
@@ -22,11 +21,7 @@ type machine struct {
 }
 
 func newMachine(plan *sls.Plan, parallel []bool, limit int) *machine {
-	m := &machine{parallel: parallel, dependants: plan.Dependants(), unmet: make([]int, len(parallel)), limit: limit}
-	for i, step := range plan.Steps {
-		m.unmet[i] = len(step.Requisites)
-	}
-	return m
+	return &machine{parallel: parallel, waits: plan.Waits(), limit: limit}
 }
 
 // next returns a step that must now be started, if there is one.
@@ -39,16 +34,16 @@ func (m *machine) next() (int, bool) {
 			return step, true
 		case m.busy:
 			return 0, false
-		case len(m.queue) > 0 && m.unmet[m.queue[0]] == 0:
+		case len(m.queue) > 0 && m.waits.Met(m.queue[0]):
 			step, m.queue, m.busy = m.queue[0], m.queue[1:], true
 			return step, true
 		case step == len(m.parallel):
 			return 0, false
 		case m.parallel[step]:
-			if m.unmet[step] == 0 {
+			if m.waits.Met(step) {
 				m.ready = append(m.ready, step)
 			}
-		case m.unmet[step] > 0:
+		case !m.waits.Met(step):
 			m.queue = append(m.queue, step)
 		case len(m.queue) > 0:
 			return 0, false
@@ -68,11 +63,11 @@ func (m *machine) end(step int) {
 	} else {
 		m.busy = false
 	}
-	for _, dependant := range m.dependants[step] {
-		if m.unmet[dependant]--; m.unmet[dependant] == 0 && m.parallel[dependant] && dependant < m.cursor {
-			m.ready = append(m.ready, dependant)
+	m.waits.End(step, func(freed int) {
+		if m.parallel[freed] && freed < m.cursor {
+			m.ready = append(m.ready, freed)
 		}
-	}
+	})
 }
 
 // idle reports that no step is running.

@@ -11,6 +11,12 @@ import (
 	"salt/state/value"
 )
 
+func (p *pass) logStart(ctx context.Context, step sls.Step) {
+	if !step.Probe && p.env.Log.Enabled(ctx, slog.LevelInfo) {
+		p.env.Log.Info(fmt.Sprintf("Running state '%s' (%s)", step.ID, step.FullName()))
+	}
+}
+
 func (p *pass) log(ctx context.Context, step sls.Step, r *result) {
 	if r.Verdict == function.Failure && !r.skipped {
 		p.env.Log.Error(fmt.Sprintf("State '%s' (%s) failed: %s", step.ID, step.FullName(), r.Comment))

@@ -13,12 +13,14 @@ import (
 // pass is one walk through a plan: the run's own, or that of its listeners.
 type pass struct {
 	*run
-	plan      *sls.Plan
-	listening bool
-	machine   *machine
-	results   []*result
-	started   []int
-	ended     chan ending
+	plan *sls.Plan
+	// heard is set in the pass of the listeners: how each one's own state ended.
+	heard   []*result
+	machine *machine
+	results []*result
+	groups  []*groupResult
+	started []int
+	ended   chan ending
 	// spare is a copy of the run's Env to fork from while an ordinary state is using the original.
 	spare *function.Env
 }
@@ -28,7 +30,7 @@ type ending struct {
 	result       *result
 }
 
-func (r *run) pass(ctx context.Context, plan *sls.Plan, listening bool) []*result {
+func (r *run) pass(ctx context.Context, plan *sls.Plan, heard []*result) []*result {
 	parallel := make([]bool, len(plan.Steps))
 	for i, step := range plan.Steps {
 		if !step.Probe {
@@ -37,8 +39,8 @@ func (r *run) pass(ctx context.Context, plan *sls.Plan, listening bool) []*resul
 		}
 	}
 	p := &pass{
-		run: r, plan: plan, listening: listening, machine: newMachine(plan, parallel, r.settings.MaxParallel),
-		results: make([]*result, len(parallel)), ended: make(chan ending),
+		run: r, plan: plan, heard: heard, machine: newMachine(plan, parallel, r.settings.MaxParallel),
+		results: make([]*result, len(parallel)), groups: make([]*groupResult, len(plan.Groups)), ended: make(chan ending),
 	}
 	for {
 		// A state that has just failed hard must stop the next from starting.
@@ -75,12 +77,16 @@ func (p *pass) start(ctx context.Context, i int) {
 		p.started = append(p.started, i)
 		p.progress(step, nil)
 	}
-	d := decide(p.plan, step, p.results)
+	d := p.decide(step)
+	if p.heard != nil && p.heard[i].blocked() {
+		d.skipped = &function.Outcome{Verdict: function.Failure, Comment: p.heard[i].Comment}
+	}
 	if d.skipped != nil {
 		e.result = &result{Outcome: *d.skipped, name: step.Get("name"), skipped: true, start: time.Now()}
 		p.finish(ctx, e)
 		return
 	}
+	p.logStart(ctx, step)
 	t := p.task(i, d)
 	if !t.parallel && p.machine.running == 0 {
 		e.result = t.perform(ctx)
@@ -95,7 +101,7 @@ func (p *pass) start(ctx context.Context, i int) {
 
 func (p *pass) task(i int, d decision) *task {
 	step := p.plan.Steps[i]
-	t := &task{Step: step, decision: d, listening: p.listening, parallel: p.machine.parallel[i], run: p.run}
+	t := &task{Step: step, decision: d, listening: p.heard != nil, parallel: p.machine.parallel[i], run: p.run}
 	switch {
 	case t.parallel && p.machine.busy:
 		t.env = p.spare.Fork()
@@ -110,22 +116,34 @@ func (p *pass) task(i int, d decision) *task {
 	t.env.Step = &function.Step{
 		ID: step.ID, SLS: step.SLS, Position: declaredAt{step.Chunk}, Low: step.Low, Run: p.allLows,
 		Requires: func() []*value.Dict {
-			return p.lows(step, func(r sls.Requisite) bool { return r.Kind == sls.Require && !r.Implied })
+			return p.lows(p.plan.Expanded(step), func(r sls.Requisite) bool { return r.Kind == sls.Require && !r.Implied })
 		},
 	}
 	if d.watched {
-		t.env.Step.Triggers = p.lows(step, func(r sls.Requisite) bool { return r.Kind == sls.Watch && p.results[r.Step].changed() })
+		t.env.Step.Triggers = p.triggers(step)
 	}
 	return t
+}
+
+func (p *pass) triggers(step sls.Step) []*value.Dict {
+	lows := p.lows(step.Requisites, func(r sls.Requisite) bool { return r.Kind == sls.Watch && p.results[r.Step].changed() })
+	for _, g := range step.Groups {
+		if shared := p.group(g).triggers; lows == nil {
+			lows = slices.Clip(shared)
+		} else {
+			lows = append(lows, shared...)
+		}
+	}
+	return lows
 }
 
 type declaredAt struct{ chunk *sls.Chunk }
 
 func (d declaredAt) String() string { return d.chunk.Position().String() }
 
-func (p *pass) lows(step sls.Step, wanted func(sls.Requisite) bool) []*value.Dict {
+func (p *pass) lows(requisites []sls.Requisite, wanted func(sls.Requisite) bool) []*value.Dict {
 	var lows []*value.Dict
-	for _, r := range step.Requisites {
+	for _, r := range requisites {
 		if wanted(r) {
 			lows = append(lows, p.plan.Steps[r.Step].Low())
 		}
@@ -137,6 +155,9 @@ func (p *pass) finish(ctx context.Context, e ending) {
 	step, r := p.plan.Steps[e.step], e.result
 	if r.number = e.number; r.calls > 1 && !r.parallel && !step.Probe && p.numbered == e.number+1 {
 		r.number, p.numbered = e.number+r.calls-1, e.number+r.calls
+	}
+	if p.env.Test && !step.Probe {
+		p.foresee(step, r)
 	}
 	p.results[e.step] = r
 	p.machine.end(e.step)
@@ -195,20 +216,27 @@ func (p *pass) reload(ctx context.Context, step sls.Step, r *result) {
 }
 
 func (p *pass) collect() {
+	rescued := p.rescued()
 	for _, i := range p.started {
 		step, r := p.plan.Steps[i], p.results[i]
 		p.report.Returns.Set(step.Tag(), r.value(step.Chunk))
-		if r.Verdict == function.Failure && !p.rescued(i) {
+		if r.Verdict == function.Failure && !rescued[i] {
 			p.report.Failed = true
 		}
 	}
 }
 
-// rescued reports whether an onfail state with "onfail_stop: False" made up for a failure.
-func (p *pass) rescued(failed int) bool {
-	return slices.ContainsFunc(p.machine.dependants[failed], func(i int) bool {
-		rescuer, r := p.plan.Steps[i], p.results[i]
-		return rescuer.Get("onfail_stop") == false && r != nil && !r.skipped && r.Verdict == function.Success &&
-			slices.ContainsFunc(rescuer.Requisites, func(q sls.Requisite) bool { return q.Step == failed && q.Kind <= sls.OnFailAll })
-	})
+// rescued returns the steps whose failure an onfail state with "onfail_stop: False" made up for.
+func (p *pass) rescued() map[int]bool {
+	rescued := map[int]bool{}
+	for i, rescuer := range p.plan.Steps {
+		r := p.results[i]
+		if r == nil || r.skipped || r.Verdict != function.Success || rescuer.Get("onfail_stop") != false {
+			continue
+		}
+		for _, q := range p.plan.Expanded(rescuer) {
+			rescued[q.Step] = rescued[q.Step] || q.Kind <= sls.OnFailAll
+		}
+	}
+	return rescued
 }

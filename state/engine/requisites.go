@@ -1,11 +1,12 @@
 package engine
 
 import (
-	"slices"
+	"fmt"
 	"strings"
 
 	"salt/state/function"
 	"salt/state/sls"
+	"salt/state/value"
 )
 
 // decision is what a step's requisites make of it.
@@ -21,25 +22,73 @@ type decision struct {
 // signs are what the targets of one kind of requisite showed.
 type signs struct{ failed, succeeded, ran, changed, pending, withheld bool }
 
+func signsOf(kind sls.Kind, target *result) signs {
+	failed := target.Verdict == function.Failure
+	s := signs{
+		failed:    failed,
+		succeeded: target.Verdict == function.Success,
+		pending:   target.Verdict == function.WouldChange,
+		changed:   !failed && target.changed(),
+		withheld:  target.Extra.Get("skip_req") == true,
+	}
+	// An onfail needs a target that ran and did not succeed; the rest need one that ran and did not fail.
+	if kind <= sls.OnFailAll {
+		s.ran = !target.skipped && !s.succeeded
+	} else {
+		s.ran = !target.skipped && !failed
+	}
+	return s
+}
+
+func (s *signs) add(other signs) {
+	s.failed = s.failed || other.failed
+	s.succeeded = s.succeeded || other.succeeded
+	s.ran = s.ran || other.ran
+	s.changed = s.changed || other.changed
+	s.pending = s.pending || other.pending
+	s.withheld = s.withheld || other.withheld
+}
+
+// groupResult is how the members of a group ended, worked out once for all the steps that have it.
+type groupResult struct {
+	signs
+	failures []int
+	triggers []*value.Dict // for a watch, the low chunks of those that changed
+}
+
+// group may be called once all of the group's members have ended.
+func (p *pass) group(g int) *groupResult {
+	if p.groups[g] != nil {
+		return p.groups[g]
+	}
+	group, ended := p.plan.Groups[g], &groupResult{}
+	ended.succeeded = len(group.Members) == 0
+	for _, member := range group.Members {
+		r := p.results[member]
+		ended.add(signsOf(group.Kind, r))
+		if r.Verdict == function.Failure {
+			ended.failures = append(ended.failures, member)
+		}
+		if group.Kind == sls.Watch && r.changed() {
+			ended.triggers = append(ended.triggers, p.plan.Steps[member].Low())
+		}
+	}
+	p.groups[g] = ended
+	return ended
+}
+
 // decide applies a step's requisites to the results of the steps that they name.
-func decide(plan *sls.Plan, step sls.Step, results []*result) decision {
+func (p *pass) decide(step sls.Step) decision {
 	var byKind [sls.Prereq + 1]signs
 	var present [sls.Prereq + 1]bool
 	for _, r := range step.Requisites {
-		s, target := &byKind[r.Kind], results[r.Step]
 		present[r.Kind] = true
-		failed := target.Verdict == function.Failure
-		s.failed = s.failed || failed
-		s.succeeded = s.succeeded || target.Verdict == function.Success
-		s.pending = s.pending || target.Verdict == function.WouldChange
-		s.changed = s.changed || !failed && target.changed()
-		s.withheld = s.withheld || target.Extra.Get("skip_req") == true
-		// An onfail needs a target that ran and did not succeed; the rest need one that ran and did not fail.
-		if r.Kind <= sls.OnFailAll {
-			s.ran = s.ran || !target.skipped && target.Verdict != function.Success
-		} else {
-			s.ran = s.ran || !target.skipped && !failed
-		}
+		byKind[r.Kind].add(signsOf(r.Kind, p.results[r.Step]))
+	}
+	for _, g := range step.Groups {
+		kind := p.plan.Groups[g].Kind
+		present[kind] = true
+		byKind[kind].add(p.group(g).signs)
 	}
 	var blocked, noFailure, withheld bool
 	for kind, s := range byKind {
@@ -62,7 +111,7 @@ func decide(plan *sls.Plan, step sls.Step, results []*result) decision {
 	skip := func(why string) decision { return decision{skipped: &function.Outcome{Comment: why}} }
 	switch {
 	case blocked:
-		return decision{skipped: blockedBy(plan, step, results)}
+		return decision{skipped: p.blockedBy(step)}
 	case withheld && (triggered || byKind[sls.Prereq].pending):
 		return skip("State was not run because requisites were skipped by another state")
 	case withheld && watched:
@@ -77,23 +126,40 @@ func decide(plan *sls.Plan, step sls.Step, results []*result) decision {
 	return decision{watched: watched}
 }
 
-func blockedBy(plan *sls.Plan, step sls.Step, results []*result) *function.Outcome {
-	var names []string
-	seen := map[string]bool{}
+func (p *pass) blockedBy(step sls.Step) *function.Outcome {
+	var failures []int
 	for _, r := range step.Requisites {
-		if results[r.Step].Verdict != function.Failure {
+		if p.results[r.Step].Verdict != function.Failure {
 			continue
 		}
-		target := plan.Steps[r.Step]
 		// If the state's own dry run is what failed the state that has it as a prereq, that run tells why.
-		if own := slices.IndexFunc(target.Requisites, func(p sls.Requisite) bool {
-			return r.Implied && p.Kind == sls.Prereq && plan.Steps[p.Step].Chunk == step.Chunk && results[p.Step].Verdict == function.Failure
-		}); own >= 0 {
-			return &function.Outcome{Verdict: function.Failure, Comment: results[target.Requisites[own].Step].Comment}
+		for _, back := range p.plan.Steps[r.Step].Requisites {
+			own := r.Implied && back.Kind == sls.Prereq && p.plan.Steps[back.Step].Chunk == step.Chunk
+			if own && p.results[back.Step].Verdict == function.Failure {
+				return &function.Outcome{Verdict: function.Failure, Comment: p.results[back.Step].Comment}
+			}
 		}
+		failures = append(failures, r.Step)
+	}
+	// Thousands of states that each name thousands of failures would be more than anyone can read or send.
+	const mostNamed = 100
+	more := 0
+	for _, g := range step.Groups {
+		members := p.group(g).failures
+		named := min(len(members), mostNamed)
+		failures, more = append(failures, members[:named]...), more+len(members)-named
+	}
+	var names []string
+	seen := map[string]bool{}
+	for _, failed := range failures {
+		target := p.plan.Steps[failed]
 		if name := target.SLS + "." + target.ID; !seen[name] {
 			seen[name], names = true, append(names, name)
 		}
 	}
-	return &function.Outcome{Verdict: function.Failure, Comment: "One or more requisite failed: " + strings.Join(names, ", ")}
+	comment := "One or more requisite failed: " + strings.Join(names, ", ")
+	if more > 0 {
+		comment += fmt.Sprintf(" and %d more", more)
+	}
+	return &function.Outcome{Verdict: function.Failure, Comment: comment}
 }

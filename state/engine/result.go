@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"salt/state/function"
+	"salt/state/need"
 	"salt/state/sls"
 	"salt/state/value"
 )
@@ -14,6 +15,7 @@ type result struct {
 	name     value.Value // with any slot filled in
 	skipped  bool        // by its requisites
 	held     bool        // by onlyif, unless or creates
+	lacks    *need.Error // what it failed for lack of, if that is why
 	parallel bool
 	calls    int // how many times a state function was due; Salt numbers each
 	number   int
@@ -22,6 +24,9 @@ type result struct {
 }
 
 func (r *result) changed() bool { return r.Changes.Len() > 0 }
+
+// blocked reports that a failed requisite kept the state from running.
+func (r *result) blocked() bool { return r.skipped && r.Verdict == function.Failure }
 
 // value is the state's return as Salt shapes it.
 func (r *result) value(c *sls.Chunk) *value.Dict {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"salt/state/function"
+	"salt/state/need"
 	"salt/state/regex"
 	"salt/state/sls"
 	"salt/state/value"
@@ -82,7 +83,7 @@ func (t *task) prepare() error {
 	t.env.Test = t.env.Test || t.Probe
 	t.env.Saltenv = cmp.Or(t.Saltenv, t.env.SaltenvOr(""))
 	if !t.run.settings.LockSaltenv {
-		t.env.Saltenv = cmp.Or(t.Text("saltenv"), t.env.Saltenv)
+		t.env.Saltenv = cmp.Or(t.SourceSaltenv(), t.env.Saltenv)
 	}
 	t.env.Proc.User = cmp.Or(t.Text("runas"), t.env.Proc.User)
 	mask, err := umask(t.Chunk)
@@ -153,6 +154,7 @@ func (t *task) attempt(ctx context.Context, plan function.Planner) {
 	if err == nil {
 		err = t.verifyByCommand(ctx)
 	}
+	r.lacks = need.Of(err)
 	if err != nil {
 		r.Verdict, r.Comment = function.Failure, err.Error()
 	}

@@ -66,6 +66,11 @@ func (c *Chunk) Text(key string) string {
 	return ""
 }
 
+// SourceSaltenv is the saltenv of the state's salt:// sources: that of its saltenv or __env__ argument, or of its SLS.
+func (c *Chunk) SourceSaltenv() string {
+	return cmp.Or(c.Text("saltenv"), c.Text("__env__"), c.Saltenv)
+}
+
 // Low is the chunk as Salt's low data. It shares the arguments' values.
 func (c *Chunk) Low() *value.Dict {
 	low := value.SizedDict(len(c.Arguments) + 6)

@@ -47,7 +47,7 @@ func (r *rewriter) rewrite() {
 }
 
 func (r *rewriter) readExclusions() {
-	r.excludedIDs, r.excludedFile = map[string]bool{}, map[string]bool{}
+	r.excludedIDs = map[string]bool{}
 	for _, entry := range r.exclusions {
 		switch pair, isPair := entry.(*value.Dict); {
 		case !isPair:

@@ -14,6 +14,7 @@ type High struct {
 	extensions []*block
 	exclusions []value.Value
 	includes   map[string][]string // by SLS name
+	gathered   map[string]bool     // every SLS that was taken in
 }
 
 // Declare makes high data of one file that includes nothing, and leaves its states unnumbered.
@@ -33,8 +34,9 @@ func (h *High) add(file *File, includedFrom []string, faults *Faults) (blocks []
 		faults.add(place{file: file}, "SLS %s does not render to a dictionary", file.SLS)
 	}
 	if h.byID == nil {
-		h.byID = make(map[string]*block, top.Len())
+		h.byID, h.gathered = make(map[string]*block, top.Len()), map[string]bool{}
 	}
+	h.gathered[file.SLS] = true
 	for i := range top.Len() {
 		key, body := top.At(i)
 		at := place{file, top, i}

@@ -23,15 +23,15 @@ type rank struct {
 // order sorts the steps as Salt 3008 does: by requisites, then order, then module, name and function.
 func (p *Plan) order(faults *Faults) {
 	own, pull := p.number()
-	sorted, unmet := p.sort(own, pull)
+	sorted, waits := p.sort(own, pull)
 	for _, relax := range []func(){p.freeProbes, p.dropLoose} {
 		if len(sorted) < len(p.Steps) {
 			relax()
-			sorted, unmet = p.sort(own, pull)
+			sorted, waits = p.sort(own, pull)
 		}
 	}
 	if len(sorted) < len(p.Steps) {
-		p.reportCycle(unmet, faults)
+		p.reportCycle(waits, faults)
 		return
 	}
 	p.rearrange(sorted)
@@ -62,12 +62,12 @@ func (p *Plan) dropLoose() {
 	}
 }
 
-// sort returns the steps that can be placed, and for each step how many of its requisites could not.
-func (p *Plan) sort(own, pull []float64) (sorted, unmet []int) {
+// sort returns the steps that can be placed, and what the others wait for.
+func (p *Plan) sort(own, pull []float64) (sorted []int, waits *Waits) {
 	ready := &readySteps{steps: p.Steps, ranks: p.ranks(own, pull)}
-	unmet, dependants := make([]int, len(p.Steps)), p.Dependants()
-	for i, step := range p.Steps {
-		if unmet[i] = len(step.Requisites); unmet[i] == 0 {
+	waits = p.Waits()
+	for i := range p.Steps {
+		if waits.Met(i) {
 			ready.indexes = append(ready.indexes, i)
 		}
 	}
@@ -75,16 +75,12 @@ func (p *Plan) sort(own, pull []float64) (sorted, unmet []int) {
 	for ready.Len() > 0 {
 		next := heap.Pop(ready).(int)
 		sorted = append(sorted, next)
-		for _, dependant := range dependants[next] {
-			if unmet[dependant]--; unmet[dependant] == 0 {
-				heap.Push(ready, dependant)
-			}
-		}
+		waits.End(next, func(freed int) { heap.Push(ready, freed) })
 	}
-	return sorted, unmet
+	return sorted, waits
 }
 
-// Dependants lists, for each step, the steps that wait for it, once for each requisite.
+// Dependants lists, for each step, the steps that wait for it, once for each requisite that is not in a group.
 func (p *Plan) Dependants() [][]int {
 	dependants := make([][]int, len(p.Steps))
 	for i, step := range p.Steps {
@@ -128,15 +124,54 @@ func (p *Plan) ranks(own, pull []float64) []rank {
 		ranks[i] = rank{order, order}
 	}
 	// A step is pulled only by its direct dependants, and not by a kind of less precedence than one already seen.
+	groups := make([]groupPulls, len(p.Groups))
+	for i, step := range p.Steps {
+		for _, g := range step.Groups {
+			groups[g].add(i, pull[i])
+		}
+	}
+	lastHeard := p.outranked(groups)
 	strongest := make([]Kind, len(p.Steps))
 	for i, step := range p.Steps {
 		for _, r := range step.Requisites {
-			if r.Kind >= strongest[r.Step] {
+			if r.Kind >= strongest[r.Step] && i <= lastHeard(r.Step, r.Kind) {
 				strongest[r.Step], ranks[r.Step].pulled = r.Kind, min(ranks[r.Step].pulled, pull[i])
 			}
 		}
 	}
+	for g, group := range p.Groups {
+		for _, member := range group.Members {
+			if earliest, pulled := groups[g].upTo(lastHeard(member, group.Kind)); pulled {
+				ranks[member].pulled = min(ranks[member].pulled, earliest)
+			}
+		}
+	}
 	return ranks
+}
+
+// outranked returns a function that finds the first step to name a target by a kind of more precedence than the one given.
+func (p *Plan) outranked(groups []groupPulls) func(target int, kind Kind) int {
+	if len(groups) == 0 {
+		return func(int, Kind) int { return math.MaxInt } // ranks sees every tie in turn
+	}
+	first := slices.Repeat([]int{math.MaxInt}, len(p.Steps)*int(kinds))
+	note := func(step, target int, kind Kind) {
+		for weaker := range int(kind) {
+			at := target*int(kinds) + weaker
+			first[at] = min(first[at], step)
+		}
+	}
+	for i, step := range p.Steps {
+		for _, r := range step.Requisites {
+			note(i, r.Step, r.Kind)
+		}
+	}
+	for g, group := range p.Groups {
+		for _, member := range group.Members {
+			note(groups[g].steps[0], member, group.Kind)
+		}
+	}
+	return func(target int, kind Kind) int { return first[target*int(kinds)+int(kind)] }
 }
 
 func resolveOrder(order value.Value, unordered int) (resolved value.Value, written bool) {
@@ -188,17 +223,20 @@ func (r *readySteps) Less(i, j int) bool {
 }
 
 // reportCycle follows unmet requisites from a step that could not be placed until it comes round.
-func (p *Plan) reportCycle(unmet []int, faults *Faults) {
+func (p *Plan) reportCycle(waits *Waits, faults *Faults) {
 	var path []Requisite
 	visited := map[int]int{}
-	at := slices.IndexFunc(unmet, func(n int) bool { return n > 0 })
+	at := 0
+	for waits.Met(at) {
+		at++
+	}
 	for {
 		if start, again := visited[at]; again {
 			path = path[start:]
 			break
 		}
 		requisites := p.Steps[at].Requisites
-		next := requisites[slices.IndexFunc(requisites, func(r Requisite) bool { return unmet[r.Step] > 0 })]
+		next := requisites[slices.IndexFunc(requisites, func(r Requisite) bool { return !waits.Met(r.Step) })]
 		visited[at], path, at = len(path), append(path, next), next.Step
 	}
 	label := func(step Step) string { return fmt.Sprintf("%s: %s [%s]", step.Module, step.ID, step.SLS) }

@@ -3,7 +3,7 @@
 //
 // It does no I/O of its own and never changes the data that it is given. Its work
 // is linear in the states and requisites, but for sorting and for one scan per
-// distinct glob. Every state and every fault keeps the line that its author wrote.
+// distinct glob of the names that start as it does. Every state and every fault keeps the line that its author wrote.
 package sls
 
 import (

@@ -13,6 +13,7 @@ import (
 
 	"salt/state/account"
 	"salt/state/function"
+	"salt/state/need"
 	"salt/state/proc"
 	"salt/state/value"
 )
@@ -28,12 +29,12 @@ var errEnvForm = errors.New("Invalidly-formatted 'env' parameter. See documentat
 // homeOf returns the home of user, or ours, and makes sure that user and group exist.
 func homeOf(env *function.Env, user, group string) (string, error) {
 	if _, err := account.LookupGroup(group); group != "" && err != nil {
-		return "", fmt.Errorf("Group '%s' is not available", group)
+		return "", need.Missing(need.Group, group, "Group '%s' is not available", group)
 	}
 	if user != "" {
 		who, err := account.LookupUser(user)
 		if err != nil {
-			return "", fmt.Errorf("User '%s' is not available", user)
+			return "", need.Missing(need.User, user, "User '%s' is not available", user)
 		}
 		return who.Home, nil
 	}

@@ -11,6 +11,7 @@ import (
 
 	"salt/state/fetch"
 	"salt/state/function"
+	"salt/state/proc"
 	"salt/state/regex"
 	"salt/state/value"
 )
@@ -76,6 +77,9 @@ func (r runner) run(ctx context.Context, env *function.Env, a runArgs) (function
 		if err != nil {
 			return function.Result{}, err
 		}
+	}
+	if r.shell && a.Cmd.words != nil && r.usesShell(env, a.PythonShell) {
+		a.Cmd = line{text: proc.Quote(a.Cmd.words...)}
 	}
 	if err = permitted(ctx, env, a.Cmd.String()); err != nil {
 		return function.Result{}, err

@@ -22,6 +22,7 @@ import (
 	"salt/state/charset"
 	"salt/state/function"
 	"salt/state/localfs"
+	"salt/state/need"
 	"salt/state/proc"
 	"salt/state/value"
 )
@@ -61,6 +62,7 @@ type options struct {
 	SuccessStdout   commaList     `arg:"success_stdout,keyword" doc:"Texts that, in standard output, mean success."`
 	SuccessStderr   commaList     `arg:"success_stderr,keyword" doc:"Texts that, in standard error, mean success."`
 	Root            string        `arg:"root,keyword,unsupported"`
+	LogCallback     value.Value   `arg:"log_callback,keyword,unsupported"`
 	Encoded         bool          `arg:"encoded_cmd,keyword,unsupported"`
 }
 
@@ -128,8 +130,10 @@ func (l line) String() string { return cmp.Or(l.text, strings.Join(l.words, " ")
 
 // program is all of a command that is logged, since its arguments may be secrets.
 func (l line) program() string {
-	program, _, _ := strings.Cut(strings.TrimSpace(strings.ReplaceAll(l.String(), "\n", " ")), " ")
-	return program
+	if len(l.words) > 0 {
+		return l.words[0]
+	}
+	return proc.Program(l.text)
 }
 
 func (o *options) run(ctx context.Context, env *function.Env, l line, useShell bool) (Report, error) {
@@ -143,6 +147,9 @@ func (o *options) run(ctx context.Context, env *function.Env, l line, useShell b
 	children := env.Proc
 	children.Environ = children.Environ.Child()
 	children.Environ.Unset("NOTIFY_SOCKET") // the daemon's line to systemd is not the command's
+	if strings.EqualFold(o.LogLevel, "quiet") {
+		children.Log = nil
+	}
 	result, err := children.Run(ctx, command)
 	if err != nil && ctx.Err() == nil {
 		return Report{}, fmt.Errorf("Unable to run command '%s': %w", l.program(), err)
@@ -207,7 +214,7 @@ func (o *options) shell(env *function.Env) (string, error) {
 	if found := env.Proc.Which(shell); found != "" {
 		return found, nil
 	}
-	return "", fmt.Errorf("The shell %s is not available", shell)
+	return "", need.Missing(need.Program, shell, "The shell %s is not available", shell)
 }
 
 func (o *options) folder(env *function.Env, user string) (string, error) {
@@ -222,7 +229,7 @@ func (o *options) folder(env *function.Env, user string) (string, error) {
 	case o.Cwd == "":
 		return "/", nil
 	case !filepath.IsAbs(o.Cwd) || !localfs.IsDir(o.Cwd):
-		return "", fmt.Errorf("Specified cwd '%s' either not absolute or does not exist", o.Cwd)
+		return "", need.Missing(need.Path, o.Cwd, "Specified cwd '%s' either not absolute or does not exist", o.Cwd)
 	}
 	return o.Cwd, nil
 }

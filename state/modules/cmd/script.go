@@ -13,6 +13,7 @@ import (
 	"salt/state/files"
 	"salt/state/function"
 	"salt/state/proc"
+	"salt/state/store"
 	"salt/state/value"
 )
 
@@ -86,7 +87,7 @@ func (o *options) stage(env *function.Env, content io.Reader, suffix string) (st
 			err = file.Chown(who.UID, -1)
 		}
 	}
-	if err = cmp.Or(err, file.Close()); err != nil {
+	if err = cmp.Or(err, store.CloseWritten(file)); err != nil {
 		_ = os.Remove(file.Name())
 		return "", err
 	}

@@ -10,6 +10,7 @@ import (
 	"salt/state/fetch"
 	"salt/state/function"
 	"salt/state/localfs"
+	"salt/state/need"
 	"salt/state/proc"
 	"salt/state/value"
 )
@@ -111,7 +112,7 @@ func (a *runState) plan(ctx context.Context, env *function.Env, preview function
 
 func (a *runState) outcome(ctx context.Context, name string, execute execution) (function.Outcome, error) {
 	if a.Cwd != "" && a.Template == "" && !localfs.IsDir(a.Cwd) {
-		return function.Failed(`Desired working directory "%s" is not available`, a.Cwd), nil
+		return function.Outcome{}, need.Missing(need.Path, a.Cwd, `Desired working directory "%s" is not available`, a.Cwd)
 	}
 	report, comment, err := execute(ctx, name)
 	if err != nil {

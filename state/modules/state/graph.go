@@ -53,7 +53,7 @@ func outline(plan *sls.Plan) (labels []string, arrows []arrow) {
 	}
 	node := func(step int) int { return nodes[plan.Steps[step].Chunk] }
 	for i, step := range plan.Steps {
-		for _, r := range step.Requisites {
+		for _, r := range plan.Expanded(step) {
 			switch {
 			case step.Probe || r.Implied:
 			case r.Kind == sls.Prereq:

@@ -59,6 +59,7 @@ type Options struct {
 	PillarEnc        value.Value `arg:"pillar_enc,keyword,unsupported"`
 	LocalConfig      value.Value `arg:"localconfig,keyword,unsupported"`
 	Cache            value.Value `arg:"cache,keyword,unsupported"`
+	CacheName        value.Value `arg:"cache_name,keyword,unsupported"`
 	Ignored          *value.Dict `arg:"**" doc:"Other keywords are passed over, with a warning."`
 
 	// lockless is set for an orchestration, of which any number may run.
@@ -254,7 +255,9 @@ func (s *session) compile(high *sls.High, err error) (*sls.Plan, error) {
 	} else {
 		high.Exclude(value.Listify(s.Exclude))
 	}
-	plan, faults := sls.Compile(high, engine.CompileOptions(s.env))
+	options := engine.CompileOptions(s.env)
+	options.Grouped = true
+	plan, faults := sls.Compile(high, options)
 	return plan, refuse(faults)
 }
 

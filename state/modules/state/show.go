@@ -16,7 +16,13 @@ func ShowSLS(ctx context.Context, env *function.Env, a SLSArgs) (function.Result
 }
 
 func showHighstate(ctx context.Context, env *function.Env, o Options) (function.Result, error) {
-	return o.view(ctx, env, func(s *session) (value.Value, error) { return highData(s.gatherTop()) })
+	return o.view(ctx, env, func(s *session) (value.Value, error) {
+		high, err := s.gatherTop()
+		if err != nil {
+			return nil, err
+		}
+		return high.Value(), nil // as in Salt, what is declared is not judged
+	})
 }
 
 func highData(high *sls.High, err error) (value.Value, error) {
@@ -33,7 +39,7 @@ func showLowSLS(ctx context.Context, env *function.Env, a SLSArgs) (function.Res
 			return nil, err
 		}
 		o := engine.CompileOptions(s.env)
-		o.AsWritten = true
+		o.AsWritten, o.Grouped = true, true
 		plan, faults := sls.Compile(high, o)
 		return lowData(plan, refuse(faults))
 	})
