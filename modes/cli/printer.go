@@ -36,7 +36,10 @@ type printer struct {
 
 func (p *printer) flags() []cli.Flag {
 	return []cli.Flag{
-		parsed("out output", "print with the outputter `NAME`: "+strings.Join(output.Names(), ", "), p.choose),
+		parsed("out output", "print with the outputter `NAME`: "+strings.Join(output.Names(), ", "), func(name string) error {
+			p.choose(name)
+			return nil
+		}),
 		parsed("out-indent output-indent", "indent by `N` spaces; negative for none", func(text string) error {
 			n, err := strconv.Atoi(text)
 			if p.indent = &n; err != nil || n > 100 {
@@ -66,22 +69,22 @@ func (p *printer) flags() []cli.Flag {
 	}
 }
 
-func (p *printer) choose(name string) error {
+// choose falls back from an outputter that does not exist, as Salt does.
+func (p *printer) choose(name string) {
 	if p.outputter = name; name == "text" {
 		p.outputter = "txt"
 	}
 	if !slices.Contains(output.Names(), p.outputter) {
-		return fmt.Errorf("there is no such outputter; use %s.%s", strings.Join(output.Names(), ", "), source.Suggestion(name, output.Names()))
+		p.outputter = "nested"
+		fmt.Fprintf(os.Stderr, "[WARNING ] There is no outputter '%s', so 'nested' is used.%s\n",
+			name, source.Suggestion(name, output.Names()))
 	}
-	return nil
 }
 
 // open settles the options against the config, before any work is done whose output could then be lost.
 func (p *printer) open(opts *value.Dict) (err error) {
 	if name := opts.Text("output"); p.outputter == "" && name != "" {
-		if err := p.choose(name); err != nil {
-			return fmt.Errorf("the config's output is '%s': %w", name, err)
-		}
+		p.choose(name)
 	}
 	if p.out = os.Stdout; p.path != "" {
 		how := os.O_TRUNC

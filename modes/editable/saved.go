@@ -27,6 +27,12 @@ func (f File) path(h *function.Host) (path string, included bool) {
 	return filepath.Join(dir, f.Name), true
 }
 
+// Path returns where the file is.
+func (f File) Path(h *function.Host) string {
+	path, _ := f.path(h)
+	return path
+}
+
 // Save makes the file hold entries, and returns its path.
 func (f File) Save(h *function.Host, entries *value.Dict) (string, error) {
 	path, _ := f.path(h)

@@ -32,11 +32,16 @@ type Options struct {
 
 // Names lists the outputters.
 func Names() []string {
-	return []string{"highstate", "json", "key", "nested", "newline_values_only", "pprint", "quiet", "raw", "txt", "yaml"}
+	return []string{
+		"highstate", "json", "key", "nested", "newline_values_only", "pprint", "profile", "quiet", "raw", "table", "txt", "yaml",
+	}
 }
 
 // Format prints data with the named outputter. The text ends in a newline unless it is empty.
 func Format(name string, data value.Value, o Options) (string, error) {
+	if err := value.CheckSize(data); err != nil && name != "quiet" {
+		return "", fmt.Errorf("the output cannot be printed: %w", err)
+	}
 	text, err := format(name, data, o)
 	if text = strings.TrimRightFunc(text, unicode.IsSpace); err != nil || text == "" {
 		return "", err
@@ -60,6 +65,10 @@ func format(name string, data value.Value, o Options) (string, error) {
 		return o.harmless(value.Str(data)), nil
 	case "pprint":
 		return value.Pretty(data, o.indentOr(1)), nil
+	case "table":
+		return tableText(data, o)
+	case "profile":
+		return profile(data, o)
 	case "key":
 		return keys(data, o), nil
 	case "newline_values_only":

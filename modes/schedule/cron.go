@@ -12,6 +12,8 @@ import (
 // cron is a five-field cron expression; each field is a set of bits.
 type cron struct {
 	minutes, hours, days, months, weekdays uint64
+	// turns has, for each weekday, the bits of its first to fifth turn in a month, and lastTurn.
+	turns [7]uint8
 	// Where both kinds of day are restricted, either will do.
 	eitherDay bool
 }
@@ -19,6 +21,7 @@ type cron struct {
 const (
 	everyHour = 1<<24 - 1
 	lastDay   = 1 << 32 // "L" among the days
+	lastTurn  = 1 << 6
 )
 
 // Bind implements bind.Binder.
@@ -40,6 +43,12 @@ func (c *cron) Bind(v value.Value) error {
 		names     string
 	}{{&c.minutes, 0, 59, ""}, {&c.hours, 0, 23, ""}, {&c.days, 1, 31, ""}, {&c.months, 1, 12, monthNames}, {&c.weekdays, 0, 7, weekdayNames}} {
 		for part := range strings.SplitSeq(fields[i], ",") {
+			if part == "?" && (f.into == &c.days || f.into == &c.weekdays) {
+				part, fields[i] = "*", "*"
+			}
+			if f.into == &c.weekdays && c.addTurn(part) {
+				continue
+			}
 			bits, ok := cronPart(part, f.low, f.high, f.names)
 			if part == "l" && f.into == &c.days {
 				bits, ok = lastDay, true
@@ -52,6 +61,28 @@ func (c *cron) Bind(v value.Value) error {
 	c.weekdays |= c.weekdays >> 7
 	c.eitherDay = fields[2] != "*" && fields[4] != "*"
 	return nil
+}
+
+// addTurn takes a weekday's turn in the month, written as sat#1 for the first or L5 for the last Friday.
+func (c *cron) addTurn(part string) bool {
+	days, turn := strings.TrimSuffix(strings.TrimPrefix(part, "l"), "l"), uint8(lastTurn)
+	if before, number, numbered := strings.Cut(part, "#"); numbered {
+		n, _ := strconv.Atoi(number)
+		if n < 1 || n > 5 {
+			return false
+		}
+		days, turn = before, 1<<n
+	}
+	bits, ok := cronPart(days, 0, 7, weekdayNames)
+	if days == part || !ok {
+		return false
+	}
+	for weekday := range 8 {
+		if bits&(1<<weekday) != 0 {
+			c.turns[weekday%7] |= turn
+		}
+	}
+	return true
 }
 
 func cronPart(part string, low, high int, names string) (bits uint64, ok bool) {
@@ -79,6 +110,15 @@ func cronPart(part string, low, high int, names string) (bits uint64, ok bool) {
 	if stepped {
 		step, _ = strconv.Atoi(stride)
 	}
+	// A range such as fri-mon or 22-2 goes round.
+	if last >= 0 && last < first && step > 0 {
+		if names == weekdayNames {
+			high = 6
+		}
+		for n := first; n <= last+high-low+1; n += min(step, 64) {
+			bits |= 1 << (low + (n-low)%(high-low+1))
+		}
+	}
 	for n := first; first >= 0 && step > 0 && n <= last; n += min(step, 64) {
 		bits |= 1 << n
 	}
@@ -87,14 +127,19 @@ func cronPart(part string, low, high int, names string) (bits uint64, ok bool) {
 
 func (c cron) fits(date time.Time) bool {
 	day := c.days&(1<<date.Day()) != 0 || c.days&lastDay != 0 && dayAfter(date, 1).Day() == 1
-	weekday := c.weekdays&(1<<date.Weekday()) != 0
+	turn := uint8(1) << ((date.Day() + 6) / 7)
+	if dayAfter(date, 7).Month() != date.Month() {
+		turn |= lastTurn
+	}
+	weekday := c.weekdays&(1<<date.Weekday()) != 0 || c.turns[date.Weekday()]&turn != 0
 	return c.months&(1<<date.Month()) != 0 && (day && weekday || c.eitherDay && (day || weekday))
 }
 
 // next returns the first minute after now that fits. A job for every hour follows
 // real time through a change of the clocks; one for certain hours runs once that day.
 func (c cron) next(now time.Time) (time.Time, bool) {
-	for i := range searchDays {
+	const longestWait = 41 * 366 // for the fifth Monday of a February
+	for i := range longestWait {
 		date := dayAfter(now, i)
 		if !c.fits(date) {
 			continue

@@ -26,6 +26,7 @@ func (s *Scheduler) Module() function.Module {
 		function.Define("disable_job", "Keep a job from running.", editable.Locked(s.entries, s.switchJob(false))),
 		function.Define("enable", "Let the schedule run.", editable.Locked(s.entries, s.switchAll(true))),
 		function.Define("disable", "Keep every job from running.", editable.Locked(s.entries, s.switchAll(false))),
+		function.Define("reload", "Read the jobs again from the pillar and from schedule.conf.", s.reload),
 		function.Define("save", "Save the jobs that are not from the pillar.", editable.Locked(s.entries, s.save)),
 	}}
 }

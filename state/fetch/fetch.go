@@ -12,6 +12,7 @@ import (
 	"salt/state/files"
 	"salt/state/function"
 	"salt/state/localfs"
+	"salt/state/need"
 	"salt/state/render"
 	"salt/state/value"
 )
@@ -23,10 +24,11 @@ type Verification struct {
 	SkipVerify     bool             `arg:"skip_verify" doc:"Accept a web source without a hash. It is fetched once, and then comes from the cache."`
 	VerifySSL      bool             `arg:"verify_ssl" default:"true" doc:"Verify the certificate of an https server."`
 	UseETag        bool             `arg:"use_etag" doc:"Accept a web source without a hash, and fetch it again when its ETag changes."`
-	Signature      value.Value      `arg:"signature,unsupported"`
-	HashSignature  value.Value      `arg:"source_hash_sig,unsupported"`
-	SignedByAny    value.Value      `arg:"signed_by_any,unsupported"`
-	SignedByAll    value.Value      `arg:"signed_by_all,unsupported"`
+	Signature      value.Value      `arg:"signature" doc:"The URL of a detached gpg signature that the source must have, or a list of them."`
+	HashSignature  value.Value      `arg:"source_hash_sig" doc:"The URL of a detached signature of the file of hashes, or True if it holds its own."`
+	SignedByAny    value.Value      `arg:"signed_by_any" doc:"Fingerprints of keys, of which one must have signed."`
+	SignedByAll    value.Value      `arg:"signed_by_all" doc:"Fingerprints of keys that must all have signed."`
+	Keys
 }
 
 // Source is a location with the way to fetch it.
@@ -37,21 +39,55 @@ type Source struct {
 
 // Resolve picks the source for the file target, and finds the digest that it must have.
 func (v Verification) Resolve(ctx context.Context, env *function.Env, choices files.Choices, saltenv, target string) (s Source, err error) {
+	s, err = v.locate(ctx, env, choices, saltenv, target)
+	if err == nil && v.signsContent() {
+		err = v.verifySource(ctx, env, &s, saltenv)
+	}
+	return s, err
+}
+
+func (v Verification) locate(
+	ctx context.Context, env *function.Env, choices files.Choices, saltenv, target string,
+) (s Source, err error) {
 	s.Download = files.Download{Opts: env.Opts, Reuse: v.SkipVerify, UseETag: v.UseETag, Insecure: !v.VerifySSL}
 	choice, err := env.Files.Choose(ctx, choices, saltenv, s.Download)
 	if err != nil {
 		return s, err
 	}
-	if s.Location, err = files.Locate(choice.URL, saltenv); err != nil || s.Scheme == files.Served || v.SkipVerify {
+	signed := value.Truthy(v.HashSignature)
+	s.Location, err = files.Locate(choice.URL, saltenv)
+	if err != nil || (s.Scheme == files.Served || v.SkipVerify) && !signed {
 		return s, err
 	}
 	hash := files.SourceHash{Text: cmp.Or(choice.Hash, string(v.SourceHash)), Saltenv: saltenv, Name: string(v.SourceHashName), Target: target, Source: choice.URL}
-	if hash.Text != "" {
-		s.Digest, err = env.Files.ResolveHash(ctx, hash, s.Download)
+	if hash.Text != "" || signed {
+		s.Digest, err = v.ResolveHash(ctx, env, hash)
 	} else if s.Scheme == files.Web && !v.UseETag {
 		err = fmt.Errorf("Unable to verify upstream hash of source file %s, please set source_hash or set skip_verify to True", s.Location)
 	}
+	if err == nil && s.Scheme == files.Served {
+		err = s.verifyServed(ctx, env)
+	}
 	return s, err
+}
+
+// ResolveHash returns the digest that a source_hash stands for, having checked any source_hash_sig.
+func (v Verification) ResolveHash(ctx context.Context, env *function.Env, hash files.SourceHash) (files.Digest, error) {
+	download := files.Download{Opts: env.Opts, Insecure: !v.VerifySSL}
+	if value.Truthy(v.HashSignature) {
+		return v.resolveSignedHash(ctx, env, hash, download)
+	}
+	return env.Files.ResolveHash(ctx, hash, download)
+}
+
+// verifyServed holds a file of the tree to a signed hash, which the file server's own does not replace.
+func (s Source) verifyServed(ctx context.Context, env *function.Env) error {
+	path, err := env.Files.FetchPath(ctx, s.Location, s.Download)
+	if err != nil {
+		return s.Explain(err)
+	}
+	s.Scheme, s.Path = files.Local, path
+	return s.VerifyLocal()
 }
 
 // VerifyLocal checks a local source against its digest. Other sources are checked as they are fetched.
@@ -74,7 +110,7 @@ func (s Source) Explain(err error) error {
 	case s.Scheme == files.Served:
 		return fmt.Errorf("Source file %s not found in saltenv '%s'", s.Location, s.Saltenv)
 	case s.Scheme == files.Local:
-		return fmt.Errorf("Local file source %s does not exist", s.Path)
+		return need.Missing(need.Path, s.Path, "Local file source %s does not exist", s.Path)
 	}
 	return fmt.Errorf("Failed to cache %s: %w", s.Location, err)
 }

@@ -7,6 +7,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/pmezard/go-difflib/difflib"
+	"github.com/rogpeppe/go-internal/diff"
 )
 
 const (
@@ -14,6 +15,8 @@ const (
 	MaxDiff = 8 << 20
 	// Sniff is how much of a file IsText looks at.
 	Sniff = 512
+	// maxMatched is the most lines of a file that get Python's diff, whose time grows by the square or worse.
+	maxMatched = 1000
 )
 
 // IsText guesses from its start whether a file is text.
@@ -69,9 +72,13 @@ func Diff(before, after string) string {
 	case max(len(before), len(after)) > MaxDiff:
 		return "Replace large file"
 	}
-	a, b := Lines(before), Lines(after)
 	var out strings.Builder
 	out.WriteString("--- \n+++ \n")
+	if max(strings.Count(before, "\n"), strings.Count(after, "\n")) > maxMatched {
+		writeAnchored(&out, before, after)
+		return out.String()
+	}
+	a, b := Lines(before), Lines(after)
 	for _, hunk := range difflib.NewMatcher(a, b).GetGroupedOpCodes(3) {
 		first, last := hunk[0], hunk[len(hunk)-1]
 		fmt.Fprintf(&out, "@@ -%s +%s @@\n", span(first.I1, last.I2), span(first.J1, last.J2))
@@ -85,6 +92,15 @@ func Diff(before, after string) string {
 		}
 	}
 	return out.String()
+}
+
+// writeAnchored matches only around the lines that each side has once, which takes time by n log n.
+func writeAnchored(out *strings.Builder, before, after string) {
+	const header = 3
+	lines := Lines(string(diff.Diff("a", []byte(before), "b", []byte(after))))
+	for _, line := range lines[header:] {
+		writeLines(out, line[0], []string{line[1:]})
+	}
 }
 
 func span(start, end int) string {

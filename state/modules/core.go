@@ -6,6 +6,7 @@ import (
 	"salt/state/modules/cmd"
 	"salt/state/modules/config"
 	"salt/state/modules/cp"
+	"salt/state/modules/data"
 	"salt/state/modules/defaults"
 	"salt/state/modules/environ"
 	"salt/state/modules/event"
@@ -20,8 +21,10 @@ import (
 	"salt/state/modules/module"
 	"salt/state/modules/pillar"
 	"salt/state/modules/random"
+	"salt/state/modules/saltutil"
 	"salt/state/modules/slsutil"
 	"salt/state/modules/state"
+	"salt/state/modules/stateconf"
 	"salt/state/modules/sys"
 	"salt/state/modules/test"
 )
@@ -33,6 +36,7 @@ func coreModules() []function.Module {
 		cmd.Module(),
 		config.Module(),
 		cp.Module(),
+		data.Module(),
 		defaults.Module(),
 		environ.Module(),
 		event.Module(),
@@ -47,8 +51,10 @@ func coreModules() []function.Module {
 		module.Module(),
 		pillar.Module(),
 		random.Module(),
+		saltutil.Module(),
 		slsutil.Module(),
 		state.Module(),
+		stateconf.Module(),
 		sys.Module(),
 		test.Module(),
 	}

@@ -70,7 +70,7 @@ func (r *rendering) jinja() error {
 		return templateFault(err)
 	}
 	// Jinja drops a template's last newline, and Salt puts it back.
-	if strings.HasSuffix(text, "\n") {
+	if strings.HasSuffix(text, "\n") || strings.HasSuffix(text, "\r") {
 		r.doc.text.Text += "\n"
 	}
 	r.doc.Value = r.doc.text.Text

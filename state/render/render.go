@@ -130,21 +130,29 @@ func Data(ctx context.Context, env *function.Env, request Request) (*Document, e
 	return new(r.doc), nil
 }
 
-const rendererNames = "jinja, yaml, yamlex, json, gpg, py"
+const rendererNames = "jinja, yaml, yamlex, json, gpg, py, stateconf"
 
 // pipeline returns the stages that text's shebang names, or else the default ones.
 func (r *rendering) pipeline(text string) ([]func() error, error) {
 	names := cmp.Or(r.Pipeline, r.Renderer)
-	if line := source.Line(text, 1); strings.HasPrefix(line, "#!") && !strings.HasPrefix(line, "#!/") {
+	if line := firstLine(text); strings.HasPrefix(line, "#!") && !strings.HasPrefix(line, "#!/") {
 		names = line[2:]
 	}
 	if format, ok := strings.CutSuffix(strings.TrimSpace(names), "_jinja"); ok { // the old spelling
 		names = "jinja|" + format
 	}
+	return r.stages(strings.Split(names, "|"))
+}
+
+// stages takes the name of each renderer, with any words for it.
+func (r *rendering) stages(parts []string) ([]func() error, error) {
 	var stages []func() error
-	for part := range strings.SplitSeq(names, "|") {
-		name, _, _ := strings.Cut(strings.TrimSpace(part), " ")
+	for _, part := range parts {
+		name, words, _ := strings.Cut(strings.TrimSpace(part), " ")
 		stage := r.stage(name)
+		if name == "stateconf" {
+			stage = func() error { return r.stateconf(strings.Fields(words)) }
+		}
 		switch {
 		case stage == nil:
 			hint := cmp.Or(source.Suggestion(name, strings.Split(rendererNames, ", ")), " Use "+rendererNames+".")
@@ -155,6 +163,14 @@ func (r *rendering) pipeline(text string) ([]func() error, error) {
 		stages = append(stages, stage)
 	}
 	return stages, nil
+}
+
+// firstLine ends at a lone CR too, as a line does in Jinja and YAML.
+func firstLine(text string) string {
+	if end := strings.IndexAny(text, "\r\n"); end >= 0 {
+		return text[:end]
+	}
+	return text
 }
 
 func (r *rendering) stage(name string) func() error {
@@ -207,7 +223,7 @@ func (r *rendering) json() error {
 		return err
 	}
 	if strings.HasPrefix(text, "#!") {
-		text = text[len(source.Line(text, 1)):]
+		text = text[len(firstLine(text)):]
 	}
 	if r.doc.Value, err = value.ParseJSON([]byte(cmp.Or(strings.TrimRight(text, " \t\r\n"), "{}"))); err != nil {
 		return r.dataFault(err)

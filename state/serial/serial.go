@@ -3,6 +3,7 @@
 package serial
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -46,6 +47,9 @@ func dumpYAML(data value.Value, options *value.Dict) (string, error) {
 		End      bool        `arg:"explicit_end"`
 	}
 	if err := bind.Arguments(&o, nil, options); err != nil {
+		return "", err
+	}
+	if err := value.CheckSize(data); err != nil {
 		return "", err
 	}
 	style := yaml.Style{SortKeys: o.SortKeys, Indent: o.Indent, Width: o.Width, ASCII: !o.Unicode, ExplicitStart: o.Start, ExplicitEnd: o.End, Quote: (o.Quote + "\x00")[0]}
@@ -106,5 +110,5 @@ func table(format string, data value.Value, options *value.Dict) (*value.Dict, e
 	if !ok {
 		return nil, fmt.Errorf("%s can only serialize dictionaries, not %s", format, value.TypeName(data))
 	}
-	return d, bind.Arguments(&struct{}{}, nil, options)
+	return d, cmp.Or(value.CheckSize(d), bind.Arguments(&struct{}{}, nil, options))
 }

@@ -1,4 +1,4 @@
-// Package archive extracts tar and zip files. No member, and no link that an
+// Package archive lists, makes and extracts tar and zip files. No member, and no link that an
 // archive holds or finds, can make it write outside its target.
 package archive
 
@@ -20,9 +20,9 @@ import (
 	"salt/state/value"
 )
 
-// Module returns the archive state.
+// Module returns the archive functions and state.
 func Module() function.Module {
-	return function.Module{Name: "archive", States: []function.State{
+	return function.Module{Name: "archive", Functions: functions(), States: []function.State{
 		function.DefineState("extracted", "Extract an archive into a folder, unless all of its members are there.", planExtracted),
 	}}
 }
@@ -55,14 +55,19 @@ type extractedArgs struct {
 // extraction is one archive.extracted state as it is worked out.
 type extraction struct {
 	extractedArgs
-	env     *function.Env
-	from    fetch.Source
-	perms   localfs.Perms
-	tool    []string // the command that extracts, if we do not
-	strip   int
-	last    record
-	digest  string
-	members []member
+	env   *function.Env
+	from  fetch.Source
+	perms localfs.Perms
+	tool  []string // the command that extracts, if we do not
+	strip int
+	// reshapes is set if the tool's options may rename members or leave some out.
+	reshapes bool
+	last     record
+	// installed is the digest of what this state last extracted, whatever its source was.
+	installed string
+	digest    string
+	members   []member
+	placed    []member // the members under the names that they get
 }
 
 func planExtracted(ctx context.Context, env *function.Env, a extractedArgs) (function.Plan, error) {
@@ -77,7 +82,7 @@ func planExtracted(ctx context.Context, env *function.Env, a extractedArgs) (fun
 		return function.Plan{}, err
 	}
 	known := x.digest != "" && x.digest == x.last.Digest
-	if known && a.TrustHash {
+	if known && a.TrustHash && !x.last.Untrusted && x.installed == x.digest {
 		return function.Unchanged("Archive %s existing source sum is the same as the expected one and skip_files_list_verify argument was set to True. Extraction is not needed", x.from.Location), nil
 	}
 	undecided := function.Plan{Outcome: function.Outcome{Verdict: function.WouldChange,
@@ -88,6 +93,9 @@ func planExtracted(ctx context.Context, env *function.Env, a extractedArgs) (fun
 	} else if remoteTest && (x.digest != "" || x.last.Digest == "") {
 		return undecided, nil // a dry run downloads no archive that it has never seen
 	} else if err := x.list(ctx); err != nil {
+		return function.Plan{}, err
+	}
+	if err := x.place(ctx); err != nil {
 		return function.Plan{}, err
 	}
 	plan, err := x.plan(ctx)
@@ -133,6 +141,7 @@ func (x *extraction) prepare(ctx context.Context) (err error) {
 		return err
 	}
 	x.last, x.digest = loadRecord(x.recordPath()), x.from.Digest.Sum
+	x.installed = cmp.Or(loadRecord(x.statePath()).Digest, x.last.Digest)
 	if x.from.Scheme == files.Served {
 		var entry files.Entry
 		entry, err = x.env.Files.Stat(ctx, x.from.Saltenv, x.from.Path)
@@ -145,18 +154,40 @@ func (x *extraction) prepare(ctx context.Context) (err error) {
 
 func (x *extraction) recordPath() string { return recordPath(x.env, x.Name, x.from.String()) }
 
-func (x *extraction) chooseTool() (err error) {
-	name := strings.ToLower(x.from.Path)
-	if x.Format = strings.ToLower(x.Format); x.Format == "" {
-		for _, ending := range strings.Fields("tar tar.gz tgz tar.bz2 tbz2 tbz tar.xz txz tar.lzma tlz tar.zst tzst") {
-			if strings.HasSuffix(name, "."+ending) {
-				x.Format = "tar"
-			}
-		}
-		if extension := filepath.Ext(name); extension == ".zip" || extension == ".rar" {
-			x.Format = extension[1:]
+// statePath is for the record that follows a state from one source to the next, as from one release to another.
+func (x *extraction) statePath() string {
+	id := ""
+	if x.env.Step != nil {
+		id = x.env.Step.ID
+	}
+	return recordPath(x.env, x.Name, "state\x00"+id)
+}
+
+// remember records the archive as the one that is in place.
+func (x *extraction) remember() error {
+	r := record{Digest: x.digest, Members: x.members, Untrusted: !x.TrustHash}
+	if x.reshapes {
+		r.Options, r.Placed = string(x.Options), x.placed
+	}
+	return cmp.Or(r.save(x.recordPath()), record{Digest: x.digest}.save(x.statePath()))
+}
+
+// formatOf goes by a name's ending, and is "" for one that tells nothing.
+func formatOf(name string) string {
+	name = strings.ToLower(name)
+	for ending := range strings.FieldsSeq("tar tar.gz tgz tar.bz2 tbz2 tbz tar.xz txz tar.lzma tlz tar.zst tzst") {
+		if strings.HasSuffix(name, "."+ending) {
+			return "tar"
 		}
 	}
+	if extension := filepath.Ext(name); extension == ".zip" || extension == ".rar" {
+		return extension[1:]
+	}
+	return ""
+}
+
+func (x *extraction) chooseTool() (err error) {
+	x.Format = cmp.Or(strings.ToLower(x.Format), formatOf(x.from.Path))
 	switch {
 	case x.Format == "":
 		return errors.New("Could not guess archive_format from the value of the 'source' argument. Please set this archive_format to one of the following: tar, zip")
@@ -166,6 +197,7 @@ func (x *extraction) chooseTool() (err error) {
 		return errors.New("The 'password' argument is only supported for zip archives")
 	case x.Format == "tar" && x.Options != "":
 		x.tool, x.strip, err = tarArguments(string(x.Options))
+		x.reshapes = slices.ContainsFunc(x.tool, isReshaping)
 	case x.Format == "zip" && (x.Options != "" || x.UseUnzip):
 		x.tool, err = unzipArguments(string(x.Options), x.Password)
 	}
@@ -178,7 +210,7 @@ func (x *extraction) open(ctx context.Context) (reader, error) {
 	}
 	file, err := x.env.Files.Fetch(ctx, x.from.Location, x.from.Download)
 	x.from.Reuse, x.from.UseETag = true, false // it is in the cache now
-	return reader{x.env, file, x.Format, x.Password}, x.from.Explain(err)
+	return reader{file, x.Format, x.Password}, x.from.Explain(err)
 }
 
 func (x *extraction) list(ctx context.Context) error {
@@ -194,6 +226,9 @@ func (x *extraction) list(ctx context.Context) error {
 		}
 	}
 	err = archive.each(ctx, func(e entry) error {
+		if e.encrypted && x.Password == "" {
+			return errNoPassword
+		}
 		x.members = append(x.members, e.member)
 		return nil
 	})
@@ -212,49 +247,13 @@ func (x *extraction) dropSource() {
 	}
 }
 
-// tops returns the archive's top-level names, and whether they are just one folder, apart from symlinks.
-func (x *extraction) tops() (names []string, oneFolder bool) {
-	kinds, folders, others := map[string]kind{}, 0, 0
-	for _, m := range x.members {
-		top, _, nested := strings.Cut(m.path(x.strip), "/")
-		if _, seen := kinds[top]; top == "" || seen {
-			continue
-		}
-		if kinds[top], names = m.Kind, append(names, top); nested || m.Kind == kindDir {
-			folders++
-		} else if m.Kind != kindSymlink {
-			others++
-		}
-	}
-	return names, folders <= 1 && others == 0
-}
-
-// inspect finds the members that are missing, and the paths that are of another type.
-func (x *extraction) inspect() (missing bool, misfits []string, err error) {
-	for _, m := range x.members {
-		name := m.path(x.strip)
-		if name == "" {
-			continue
-		}
-		info, err := os.Lstat(x.Name + name)
-		switch {
-		case localfs.Absent(err):
-			missing = true
-		case err != nil:
-			return false, nil, err
-		case info.IsDir() != (m.Kind == kindDir), m.Kind != kindHardlink && (info.Mode()&os.ModeSymlink != 0) != (m.Kind == kindSymlink):
-			misfits = append(misfits, name)
-		}
-	}
-	return missing, misfits, nil
-}
-
 func (x *extraction) plan(ctx context.Context) (function.Plan, error) {
-	if err := refuseEscapes(x.members, x.strip); err != nil {
+	if err := cmp.Or(refuseEscapes(x.members, x.strip), refuseEscapes(x.placed, 0)); err != nil {
 		return function.Refused("Archive %s was not extracted: %v", x.from.Location, err), nil
 	}
-	tops, oneFolder := x.tops()
-	if x.OneTopDir && !oneFolder {
+	tops, placedInOne := topsOf(x.placed, 0)
+	_, oneFolder := topsOf(x.members, x.strip)
+	if x.OneTopDir && !oneFolder && !placedInOne {
 		return function.Refused("Archive does not have a single top-level directory. To allow this archive to be extracted, set 'enforce_toplevel' to False, "+
 			"and consider a folder of its own for it, such as %ssome_dir.", x.Name), nil
 	}
@@ -266,11 +265,9 @@ func (x *extraction) plan(ctx context.Context) (function.Plan, error) {
 		return function.Refused("The below paths (relative to %s) exist, but are the incorrect type (file instead of directory, symlink instead of file, etc.). "+
 			"To proceed with extraction, set 'force' to True. Note that this will remove these paths before extracting.\n\n- %s", x.Name, strings.Join(doomed, "\n- ")), nil
 	}
-	reason := ""
-	if missing {
-		reason = ", due to absence of one or more files/dirs"
-	} else if x.HashUpdate && x.last.Digest != "" && x.last.Digest != x.digest {
-		reason = ", due to source_hash update"
+	reason, err := x.reason(ctx, missing)
+	if err != nil {
+		return function.Plan{}, err
 	}
 	if reason == "" && !x.Overwrite && len(doomed) == 0 {
 		return x.planOwnership(ctx, tops)
@@ -289,16 +286,37 @@ func (x *extraction) plan(ctx context.Context) (function.Plan, error) {
 		if changed {
 			changes.Set("updated ownership", true)
 		}
-		return function.Done(x.from.String()+" extracted to "+x.Name+reason, changes), cmp.Or(err, saveRecord(x.recordPath(), x.digest, x.members))
+		return function.Done(x.from.String()+" extracted to "+x.Name+reason, changes), cmp.Or(err, x.remember())
 	}), nil
+}
+
+// reason says why the archive is due to be extracted, or is "".
+func (x *extraction) reason(ctx context.Context, missing bool) (_ string, err error) {
+	if missing {
+		return ", due to absence of one or more files/dirs", nil
+	}
+	updated := x.HashUpdate && x.installed != x.digest
+	if updated && x.installed == "" {
+		// The members were put there unseen, perhaps from another release.
+		updated, err = x.differs(ctx)
+	}
+	if updated {
+		return ", due to source_hash update", err
+	}
+	return "", err
 }
 
 func (x *extraction) planOwnership(ctx context.Context, tops []string) (function.Plan, error) {
 	const present = "All files in archive are already present"
 	wrong, err := x.own(ctx, tops, false)
 	// An archive that changed unseen must still count as an update if source_hash_update is set later.
-	if err == nil && x.last.Digest == "" {
-		err = saveRecord(x.recordPath(), x.digest, x.members)
+	unrecorded := x.last.Digest == "" || x.TrustHash && x.last.Untrusted || !localfs.Exists(x.statePath())
+	switch {
+	case err != nil:
+	case x.installed == "" || x.installed == x.digest && unrecorded:
+		err = x.remember()
+	case x.last.Digest == "":
+		err = record{Digest: x.digest, Members: x.members, Untrusted: true}.save(x.recordPath())
 	}
 	if !wrong || err != nil {
 		return function.Unchanged(present), err

@@ -2,6 +2,7 @@ package archive
 
 import (
 	"context"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -51,19 +52,17 @@ func (x *extraction) extract(ctx context.Context, doomed []string, changes *valu
 	}
 	names, err := x.unpack(ctx, archive, root)
 	if err == nil {
-		changes.Set("extracted_files", value.Strings(x.trim(names)))
+		changes.Set("extracted_files", value.Strings(trim(names, x.TrimOutput)))
 	}
 	return err
 }
 
 func (x *extraction) unpack(ctx context.Context, archive reader, root *os.Root) (names []string, err error) {
-	for _, m := range x.members {
-		names = append(names, m.Name)
-	}
+	names = namesOf(x.members)
 	if x.tool == nil {
 		return names, (&unpacker{env: x.env, root: root, keepModes: x.KeepModes}).unpack(ctx, archive)
 	}
-	if err := refuseRedirects(root, x.members, x.strip); err != nil {
+	if err := refuseRedirects(root, x.placed); err != nil {
 		return nil, err
 	}
 	path, err := x.env.Files.FetchPath(ctx, x.from.Location, x.from.Download)
@@ -95,9 +94,9 @@ func unzipArguments(options, password string) ([]string, error) {
 	return append(argv, words...), err
 }
 
-func (x *extraction) trim(names []string) []string {
-	most, _ := x.TrimOutput.(int)
-	if x.TrimOutput == true {
+func trim(names []string, limit value.Value) []string {
+	most, _ := limit.(int)
+	if limit == true {
 		most = 100
 	}
 	if most > 0 {
@@ -120,6 +119,9 @@ func (x *extraction) own(ctx context.Context, tops []string, mend bool) (wrong b
 		return false, err
 	}
 	defer root.Close()
+	if len(tops) > 0 && !slices.ContainsFunc(tops, func(top string) bool { _, err := root.Lstat(top); return err == nil }) {
+		return false, fmt.Errorf("nothing to give the owner to is in %s; name the path with enforce_ownership_on", x.Name)
+	}
 	visit := func(path string, entry fs.DirEntry, err error) error {
 		var info fs.FileInfo
 		if err == nil {

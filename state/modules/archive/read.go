@@ -9,7 +9,6 @@ import (
 	"compress/gzip"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -17,11 +16,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/klauspost/compress/zstd"
 	"github.com/ulikunitz/xz"
+	"github.com/ulikunitz/xz/lzma"
 
-	"salt/state/function"
 	"salt/state/localfs"
-	"salt/state/proc"
 )
 
 type kind byte
@@ -58,12 +57,12 @@ type entry struct {
 	user, group string
 	uid, gid    int
 	owned       bool
+	encrypted   bool
 	open        func() (io.Reader, error)
 }
 
 // reader reads one archive.
 type reader struct {
-	env      *function.Env
 	file     *os.File
 	format   string
 	password string
@@ -76,10 +75,8 @@ func (r reader) each(ctx context.Context, visit func(entry) error) error {
 	if r.format == "zip" {
 		return r.eachInZip(ctx, visit)
 	}
-	ctx, cancel := context.WithCancel(ctx)
-	content, wait, err := r.decompress(ctx)
-	defer wait()
-	defer cancel()
+	content, release, err := r.decompress()
+	defer release()
 	for archive := tar.NewReader(localfs.Cancellable(ctx, content)); err == nil; {
 		var header *tar.Header
 		if header, err = archive.Next(); errors.Is(err, io.EOF) {
@@ -114,40 +111,34 @@ func tarEntry(h *tar.Header, content io.Reader) entry {
 	return e
 }
 
-// decompress goes by the content, since names lie. Call wait after cancelling ctx.
-func (r reader) decompress(ctx context.Context) (content io.Reader, wait func(), err error) {
+// maxWindow is the most memory that a zstd stream may ask for. It allows what zstd --long=30 makes.
+const maxWindow = 1 << 30
+
+// decompress goes by the content, since names lie.
+func (r reader) decompress() (content io.Reader, release func(), err error) {
 	buffered := bufio.NewReaderSize(r.file, 256<<10)
 	magic, _ := buffered.Peek(6) // a shorter file is no archive, as the tar reader will say
 	starts := func(prefix string) bool { return strings.HasPrefix(string(magic), prefix) }
-	content, wait = buffered, func() {}
+	content, release = buffered, func() {}
 	switch {
 	case starts("\x1f\x8b"):
 		content, err = gzip.NewReader(buffered)
 	case starts("BZh"):
 		content = bzip2.NewReader(buffered)
-	case starts("\xfd7zXZ") && r.env.Proc.Which("xz") == "":
-		content, err = xz.NewReader(buffered) // several times slower than the tool
-	case starts("\xfd7zXZ"), starts("\x5d\x00\x00"):
-		content, wait = r.through(ctx, buffered, "xz")
-	case starts("\x28\xb5\x2f\xfd"):
-		content, wait = r.through(ctx, buffered, "zstd")
+	case starts("\xfd7zXZ"):
+		content, err = xz.NewReader(buffered)
+	case starts("\x5d\x00\x00"):
+		content, err = lzma.NewReader(buffered)
+	case starts("\x28\xb5\x2f\xfd"), starts("\x50\x2a\x4d\x18"): // pzstd starts with a frame to skip
+		var decoder *zstd.Decoder
+		if decoder, err = zstd.NewReader(buffered, zstd.WithDecoderMaxWindow(maxWindow)); err == nil {
+			content, release = decoder, decoder.Close
+		}
 	}
-	return content, wait, err
+	return content, release, err
 }
 
-func (r reader) through(ctx context.Context, compressed io.Reader, tool string) (io.Reader, func()) {
-	content, sink := io.Pipe()
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		_, err := r.env.Proc.Check(ctx, proc.Command{Argv: []string{tool, "-dc"}, Stdin: compressed, Stdout: sink})
-		sink.CloseWithError(err)
-	}()
-	return content, func() {
-		content.Close()
-		<-done
-	}
-}
+var errNoPassword = errors.New("it is password-protected, but no password was specified. Please set the 'password' argument.")
 
 func (r reader) eachInZip(ctx context.Context, visit func(entry) error) error {
 	info, err := r.file.Stat()
@@ -169,10 +160,8 @@ func (r reader) eachInZip(ctx context.Context, visit func(entry) error) error {
 		} else if f.Mode()&fs.ModeSymlink != 0 {
 			e.Kind = kindSymlink
 		}
-		if f.Flags&encrypted != 0 {
-			if r.password == "" {
-				return fmt.Errorf("it is password-protected, but no password was specified. Please set the 'password' argument.")
-			}
+		e.encrypted = f.Flags&encrypted != 0
+		if e.encrypted {
 			e.open = func() (io.Reader, error) { return decrypt(f, r.password) }
 		}
 		if err := cmp.Or(context.Cause(ctx), visit(e)); err != nil {

@@ -19,6 +19,11 @@ type record struct {
 	Version int      `json:"version"`
 	Digest  string   `json:"digest"`
 	Members []member `json:"members"`
+	// Untrusted is set unless skip_files_list_verify was, which relies on no other extraction.
+	Untrusted bool `json:"untrusted,omitempty"`
+	// Placed is where tar puts the members under these Options.
+	Options string   `json:"options,omitempty"`
+	Placed  []member `json:"placed,omitempty"`
 }
 
 func recordPath(env *function.Env, target, source string) string {
@@ -33,8 +38,9 @@ func loadRecord(path string) (r record) {
 	return r
 }
 
-func saveRecord(path, digest string, members []member) error {
-	data, err := json.Marshal(record{recordVersion, digest, members})
+func (r record) save(path string) error {
+	r.Version = recordVersion
+	data, err := json.Marshal(r)
 	if err == nil {
 		err = os.MkdirAll(filepath.Dir(path), 0o700)
 	}

@@ -18,6 +18,7 @@ import (
 	"salt/state/function"
 	"salt/state/localfs"
 	"salt/state/proc"
+	"salt/state/store"
 )
 
 // refuseEscapes fails for an archive that names a path outside its target, or that would write through its own symlink.
@@ -46,6 +47,7 @@ type unpacker struct {
 	env       *function.Env
 	root      *os.Root
 	keepModes bool
+	excluded  []string
 	folders   []entry
 	ids       map[account]int
 }
@@ -71,6 +73,9 @@ func (u *unpacker) unpack(ctx context.Context, from reader) error {
 
 func (u *unpacker) place(e entry) error {
 	name := e.path(0)
+	if slices.Contains(u.excluded, e.Name) {
+		return nil
+	}
 	if name == "" {
 		return nil // the target itself keeps its owner and mode
 	}
@@ -123,7 +128,7 @@ func (u *unpacker) create(name string, e entry) error {
 	if err != nil {
 		return err
 	}
-	return cmp.Or(files.Copy(file, content), file.Close())
+	return cmp.Or(files.Copy(file, content), store.CloseWritten(file))
 }
 
 // dress gives a path the owner, mode and time of its entry. As with tar, only root keeps owners.
@@ -189,11 +194,17 @@ func tarArguments(options string) (argv []string, strip int, err error) {
 	return append([]string{"tar", flags}, argv...), strip, err
 }
 
+// isReshaping reports an option of tar's that renames members or leaves some out.
+func isReshaping(word string) bool {
+	prefixes := []string{"--trans", "--xform", "--exclude", "--wildcards", "--one-top", "--files-from", "-X", "-T"}
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(word, prefix) })
+}
+
 // refuseRedirects keeps a tool, which follows any link, from writing through one that leaves root.
-func refuseRedirects(root *os.Root, members []member, strip int) error {
+func refuseRedirects(root *os.Root, members []member) error {
 	checked := map[string]bool{}
 	for _, m := range members {
-		if dir := path.Dir(m.path(strip)); !checked[dir] {
+		if dir := path.Dir(m.Name); !checked[dir] {
 			if _, err := root.Stat(dir); err != nil && !localfs.Absent(err) {
 				return err
 			}

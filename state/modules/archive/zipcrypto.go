@@ -33,6 +33,9 @@ func (c *zipCipher) Read(p []byte) (int, error) {
 }
 
 func decrypt(f *zip.File, password string) (io.Reader, error) {
+	if password == "" {
+		return nil, errNoPassword
+	}
 	if f.Method != zip.Store && f.Method != zip.Deflate {
 		return nil, fmt.Errorf("%s uses an encryption or compression that is not supported", f.Name)
 	}

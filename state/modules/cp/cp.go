@@ -4,8 +4,10 @@ package cp
 
 import (
 	"context"
+	"io/fs"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 
 	"salt/state/files"
@@ -120,20 +122,31 @@ func hashFile(ctx context.Context, env *function.Env, a sourceArgs) (value.Value
 	return value.NewDict(), err
 }
 
-func statFile(ctx context.Context, env *function.Env, a sourceArgs) (value.Value, error) {
+func statFile(ctx context.Context, env *function.Env, a struct {
+	sourceArgs
+	Octal bool `arg:"octal" default:"true" doc:"Return the permissions as text; False returns st_mode as a number."`
+}) (value.Value, error) {
+	shown := func(mode fs.FileMode) value.Value {
+		const regularFile = 0o100000
+		if a.Octal {
+			return localfs.ModeOf(mode).String()
+		}
+		bits, _ := strconv.ParseInt(localfs.ModeOf(mode).String(), 8, 0)
+		return regularFile | int(bits)
+	}
 	l, err := a.locate(env)
 	if err != nil || l.Scheme == files.Web {
 		return nil, err
 	}
 	if l.Scheme == files.Served {
 		entry, err := env.Files.Stat(ctx, l.Saltenv, l.Path)
-		return orIfMissing(localfs.ModeOf(entry.Mode).String(), err, nil)
+		return orIfMissing(shown(entry.Mode), err, nil)
 	}
 	info, err := os.Stat(l.Path)
 	if err != nil {
 		return orIfMissing(nil, err, nil)
 	}
-	return localfs.ModeOf(info.Mode()).String(), nil
+	return shown(info.Mode()), nil
 }
 
 func isCached(_ context.Context, env *function.Env, a sourceArgs) (string, error) {

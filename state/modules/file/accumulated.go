@@ -19,6 +19,7 @@ type accumulator struct {
 	name       string
 	dependents []string // the IDs of the states that it is meant for
 	texts      []value.Value
+	seen       *value.Set
 }
 
 func planAccumulated(_ context.Context, env *function.Env, a struct {
@@ -42,12 +43,13 @@ func planAccumulated(_ context.Context, env *function.Env, a struct {
 	}
 	i := slices.IndexFunc(all.byFile[a.Filename], func(other *accumulator) bool { return other.name == a.Name })
 	if i < 0 {
-		i, all.byFile[a.Filename] = len(all.byFile[a.Filename]), append(all.byFile[a.Filename], &accumulator{name: a.Name})
+		i, all.byFile[a.Filename] = len(all.byFile[a.Filename]), append(all.byFile[a.Filename], &accumulator{name: a.Name, seen: &value.Set{}})
 	}
 	own, plan := all.byFile[a.Filename][i], function.Plan{}
 	own.dependents = append(own.dependents, dependents...)
 	for _, text := range value.Listify(a.Text) {
-		if !value.Contains(own.texts, text) {
+		isNew := own.seen.Add(text)
+		if isNew {
 			own.texts = append(own.texts, text)
 			plan = function.Unchanged("Accumulator %s for file %s was charged by text", a.Name, a.Filename)
 		}
@@ -79,7 +81,7 @@ func accumulatorsOf(env *function.Env, path string) []accumulator {
 	defer all.mu.Unlock()
 	var copies []accumulator
 	for _, one := range all.byFile[path] {
-		copies = append(copies, accumulator{one.name, slices.Clone(one.dependents), slices.Clone(one.texts)})
+		copies = append(copies, accumulator{name: one.name, dependents: slices.Clone(one.dependents), texts: slices.Clone(one.texts)})
 	}
 	return copies
 }

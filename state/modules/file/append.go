@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
-	"unicode"
 
 	"salt/state/function"
 	"salt/state/localfs"
@@ -46,37 +44,13 @@ func (a additionArgs) open(ctx context.Context, env *function.Env) (add addition
 }
 
 // lacking returns the lines of the chunks that the file does not have.
-func (a *addition) lacking(has func(text, chunk string) bool) (lines []string) {
+func (a *addition) lacking(has func(chunk string) bool) (lines []string) {
 	for _, chunk := range a.chunks {
-		if !has(a.text, chunk) {
+		if !has(chunk) {
 			lines = append(lines, linesOf(chunk)...)
 		}
 	}
 	return lines
-}
-
-// hasLoosely reports whether some run of whole lines of text is chunk, if white space between chunk's words is ignored.
-func hasLoosely(text, chunk string) bool {
-	words := strings.Fields(chunk)
-	for rest := text; ; {
-		remainder, matched := rest, true
-		for _, word := range words {
-			if remainder, matched = strings.CutPrefix(strings.TrimLeftFunc(remainder, unicode.IsSpace), word); !matched {
-				break
-			}
-		}
-		if remainder = strings.TrimLeft(remainder, " \t\r"); matched && (len(words) == 0 || remainder == "" || remainder[0] == '\n') {
-			return true
-		}
-		var more bool
-		if _, rest, more = strings.Cut(strings.TrimLeftFunc(rest, unicode.IsSpace), "\n"); !more {
-			return false
-		}
-	}
-}
-
-func hasExactly(text, chunk string) bool {
-	return strings.Contains(joinLines(linesOf(text), "\n"), strings.Join(linesOf(chunk), "\n"))
 }
 
 func (a *addition) plan(env *function.Env, text, verb string, count int) function.Plan {
@@ -109,11 +83,11 @@ func planAppend(ctx context.Context, env *function.Env, a struct {
 	if err != nil {
 		return function.Plan{}, err
 	}
-	has := hasExactly
+	has := exactly
 	if a.Loose {
-		has = hasLoosely
+		has = loosely
 	}
-	lines := add.lacking(has)
+	lines := add.lacking(has(add.text, len(add.chunks)))
 	return add.plan(env, localfs.Terminated(add.text)+joinLines(lines, localfs.LineEnd(add.text)), "Appended", len(lines)), nil
 }
 
@@ -126,7 +100,8 @@ func planPrepend(ctx context.Context, env *function.Env, a struct {
 	if err != nil {
 		return function.Plan{}, err
 	}
-	lines := add.lacking(func(text, chunk string) bool { return !a.Header && hasLoosely(text, chunk) })
+	has := loosely(add.text, len(add.chunks))
+	lines := add.lacking(func(chunk string) bool { return !a.Header && has(chunk) })
 	if top := linesOf(add.text); a.Header && slices.Equal(top[:min(len(top), len(lines))], lines) {
 		lines = nil
 	}

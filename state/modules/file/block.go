@@ -98,12 +98,11 @@ func planBlock(ctx context.Context, env *function.Env, a struct {
 	if err != nil {
 		return function.Plan{}, err
 	}
-	for _, line := range accumulatedLines(env, string(a.Name)) {
-		if a.Content != "" {
-			a.Content += "\n"
-		}
-		a.Content += line
+	lines := append([]string{a.Content}, accumulatedLines(env, string(a.Name))...)
+	for len(lines) > 0 && lines[0] == "" {
+		lines = lines[1:]
 	}
+	a.Content = strings.Join(lines, "\n")
 	texts, err := a.texts(ctx, env)
 	if err != nil {
 		return function.Plan{}, err

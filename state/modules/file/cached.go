@@ -10,6 +10,7 @@ import (
 	"salt/state/files"
 	"salt/state/function"
 	"salt/state/localfs"
+	"salt/state/need"
 	"salt/state/value"
 )
 
@@ -69,7 +70,7 @@ func planCached(ctx context.Context, env *function.Env, a struct {
 func planLocalCached(from fetch.Source) (function.Plan, error) {
 	path := localfs.RealPath(from.Path)
 	if !localfs.Exists(path) {
-		return function.Refused("File %s is not present on the minion", path), nil
+		return function.Plan{}, need.Missing(need.Path, path, "File %s is not present on the minion", path)
 	}
 	if from.Digest.Sum != "" {
 		return function.Unchanged("File %s is present on the minion and has hash %s", path, from.Digest.Sum), from.VerifyLocal()

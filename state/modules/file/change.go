@@ -19,7 +19,8 @@ func changeFunctions() []function.Function {
 		function.Define("mkdir", "Make a folder and its parents.", mkdir),
 		function.Define("makedirs", "Make the folders that a path lies in.", makeDirs),
 		function.Define("remove", "Remove a file, a link or a whole folder, and report whether there was one.", remove),
-		function.Define("rmdir", "Remove an empty folder.", rmdir),
+		function.Define("rmdir", "Remove an empty folder, or a tree of them.", rmdir),
+		function.Define("makedirs_perms", "Another name for file.mkdir.", mkdir),
 		function.Define("touch", "Create an empty file, or update its times.", touch),
 		function.Define("chown", "Set the user and group of a path.", chown(true)),
 		function.Define("lchown", "Set the user and group of a path, or of a symlink itself.", chown(false)),
@@ -37,7 +38,7 @@ func changeFunctions() []function.Function {
 }
 
 type newDirArgs struct {
-	Path localfs.Path `arg:"path,required,alias=dir_path" doc:"The path."`
+	Path localfs.Path `arg:"path,required,alias=dir_path,alias=name" doc:"The path."`
 	localfs.Owner
 	Mode localfs.Mode `arg:"mode" doc:"The mode of each folder that is made."`
 }
@@ -73,14 +74,6 @@ func remove(_ context.Context, _ *function.Env, a struct {
 		return false, fmt.Errorf("Could not remove '%s': %w", path, err)
 	}
 	return true, nil
-}
-
-func rmdir(_ context.Context, _ *function.Env, a onePath) (bool, error) {
-	path, err := a.absolute()
-	if info, _ := look(path, false); err != nil || info == nil || !info.IsDir() {
-		return false, cmp.Or(err, errors.New("A valid directory was not specified."))
-	}
-	return true, os.Remove(path)
 }
 
 func touch(ctx context.Context, env *function.Env, a struct {

@@ -15,6 +15,7 @@ import (
 	"salt/state/files"
 	"salt/state/function"
 	"salt/state/localfs"
+	"salt/state/need"
 	"salt/state/value"
 )
 
@@ -150,7 +151,7 @@ func planCopy(_ context.Context, env *function.Env, a copyArgs) (function.Plan, 
 	source := string(a.Source)
 	info, _ := look(source, true)
 	if info == nil {
-		return function.Refused(`Source file "%s" is not present`, source), nil
+		return function.Plan{}, need.Missing(need.Path, source, `Source file "%s" is not present`, source)
 	}
 	perms := localfs.PermsOf(info)
 	if !a.Preserve {

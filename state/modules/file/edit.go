@@ -11,6 +11,7 @@ import (
 	"salt/state/files"
 	"salt/state/function"
 	"salt/state/localfs"
+	"salt/state/need"
 	"salt/state/value"
 )
 
@@ -27,7 +28,7 @@ func openDocument(path string) (document, error) {
 	d := document{path: localfs.RealPath(path)}
 	text, err := localfs.ReadText(d.path)
 	if localfs.Absent(err) {
-		return d, notFoundError(path)
+		return d, &need.Error{Kind: need.Path, Name: path, Err: notFoundError(path)}
 	} else if err == nil && !localfs.IsText(text) {
 		return d, fmt.Errorf("Cannot perform string replacements on a binary file: %s", d.path)
 	}

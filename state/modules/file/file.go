@@ -19,7 +19,9 @@ import (
 // Module returns the file functions and states.
 func Module() function.Module {
 	functions := make([]function.Function, 0, 80)
-	for _, group := range [][]function.Function{pathFunctions(), inspectFunctions(), changeFunctions(), editFunctions()} {
+	for _, group := range [][]function.Function{
+		pathFunctions(), inspectFunctions(), changeFunctions(), editFunctions(), stageFunctions(), partFunctions(),
+	} {
 		functions = append(functions, group...)
 	}
 	return function.Module{Name: "file", Functions: functions, States: []function.State{
@@ -31,6 +33,7 @@ func Module() function.Module {
 		function.DefineState("recurse", "Copy a tree from the file server.", planRecurse),
 		function.DefineState("absent", "Remove a file, a link or a whole folder.", planAbsent),
 		function.DefineState("tidied", "Remove what is old, large or named so below a folder.", planTidied),
+		function.DefineState("pruned", "Remove an empty folder, or a tree of them.", planPruned),
 		function.DefineState("symlink", "Make a symbolic link.", planSymlink),
 		function.DefineState("hardlink", "Make a hard link.", planHardlink),
 		function.DefineState("exists", "Fail unless a path exists.", planExists),

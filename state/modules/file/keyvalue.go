@@ -8,6 +8,7 @@ import (
 
 	"salt/state/function"
 	"salt/state/localfs"
+	"salt/state/need"
 	"salt/state/value"
 )
 
@@ -38,10 +39,12 @@ type setting struct {
 
 type keyValueEdit struct {
 	*keyValueArgs
-	settings []setting
-	end      string
-	diff     []string
-	changed  int
+	settings   []*setting
+	byKey      map[string]*setting
+	longestKey int
+	end        string
+	diff       []string
+	changed    int
 }
 
 func planKeyValue(_ context.Context, env *function.Env, a keyValueArgs) (function.Plan, error) {
@@ -60,13 +63,15 @@ func planKeyValue(_ context.Context, env *function.Env, a keyValueArgs) (functio
 	case notFound(err) && a.IgnoreMissing:
 		return function.Unchanged("unable to open %s", a.Name), nil
 	case notFound(err):
-		return function.Refused("unable to open %s", a.Name), nil
+		return function.Plan{}, need.Missing(need.Path, string(a.Name), "unable to open %s", a.Name)
 	case err != nil:
 		return function.Plan{}, err
 	}
-	e := keyValueEdit{keyValueArgs: &a, end: localfs.LineEnd(d.text)}
+	e := keyValueEdit{keyValueArgs: &a, end: localfs.LineEnd(d.text), byKey: map[string]*setting{}}
 	for key, v := range a.Pairs.All() {
-		e.settings = append(e.settings, setting{key: value.Str(key), value: v, room: a.Count})
+		s := &setting{key: value.Str(key), value: v, room: a.Count}
+		e.settings, e.byKey[e.fold(s.key)] = append(e.settings, s), s
+		e.longestKey = max(e.longestKey, len(s.key))
 	}
 	var edited strings.Builder
 	for line := range strings.Lines(d.text) {
@@ -86,15 +91,39 @@ func planKeyValue(_ context.Context, env *function.Env, a keyValueArgs) (functio
 
 func same(a, b string, ignoreCase bool) bool { return a == b || ignoreCase && strings.EqualFold(a, b) }
 
+const blanks = " \t"
+
+func (e *keyValueEdit) fold(key string) string {
+	if key = strings.TrimRight(key, blanks); e.KeyIgnoreCase {
+		return strings.ToLower(key)
+	}
+	return key
+}
+
+// find returns the setting that a line is about, however many blanks stand around its separator, or nil.
+// It tries each place of the separator, which a key may also hold. One of blanks alone is any run of them.
+func (e *keyValueEdit) find(line string) (s *setting, key, current string) {
+	mark := strings.Trim(e.Separator, blanks)
+	for i := 1; i < len(line) && len(strings.TrimRight(line[:i], blanks)) <= e.longestKey; i++ {
+		parted := strings.HasPrefix(line[i:], mark) && (mark != "" || strings.ContainsAny(line[i:i+1], blanks))
+		if !parted {
+			continue
+		}
+		if s := e.byKey[e.fold(line[:i])]; s != nil {
+			return s, strings.TrimRight(line[:i], blanks), line[i+len(mark):]
+		}
+	}
+	return nil, "", ""
+}
+
 // edit returns what becomes of one line.
 func (e *keyValueEdit) edit(line string) string {
 	bare := strings.TrimLeft(line, e.Uncomment)
-	key, current, isPair := strings.Cut(bare, e.Separator)
-	i := slices.IndexFunc(e.settings, func(s setting) bool { return same(s.key, key, e.KeyIgnoreCase) })
-	if !isPair || i < 0 {
+	s, key, current := e.find(bare)
+	if s == nil {
 		return line
 	}
-	s, commented := &e.settings[i], bare != line
+	commented := bare != line
 	// Once the key has its lines, a commented one stays so.
 	if commented && (s.room == 0 || s.room < 0 && s.seen) {
 		return line
@@ -110,6 +139,7 @@ func (e *keyValueEdit) edit(line string) string {
 	if surplus {
 		return ""
 	}
+	key += s.key[len(strings.TrimRight(s.key, blanks)):]
 	line, note := key+e.Separator+wanted, ""
 	if _, isText := s.value.(string); !isText {
 		note = " (from " + value.TypeName(s.value) + " type)"

@@ -12,6 +12,7 @@ import (
 
 	"salt/state/function"
 	"salt/state/localfs"
+	"salt/state/need"
 	"salt/state/store"
 	"salt/state/value"
 )
@@ -194,7 +195,7 @@ func planHardlink(_ context.Context, env *function.Env, a struct {
 	case localfs.IsDir(name):
 		return function.Refused("Unable to hard link to directory %s", name), nil
 	case target == nil:
-		return function.Refused("Target %s for hard link does not exist", a.Target), nil
+		return function.Plan{}, need.Missing(need.Path, a.Target, "Target %s for hard link does not exist", a.Target)
 	case target.IsDir():
 		return function.Refused("Unable to hard link from directory %s", a.Target), nil
 	case info == nil:

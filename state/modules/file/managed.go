@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"reflect"
 	"strings"
 	"unicode/utf8"
@@ -81,6 +82,8 @@ type managedArgs struct {
 	writeArgs
 	SELinux value.Value `arg:"selinux,unsupported"`
 	windowsOnly
+
+	exact *content // in place of any other, for the functions that are given content
 }
 
 func planManaged(ctx context.Context, env *function.Env, a managedArgs) (function.Plan, error) {
@@ -95,6 +98,11 @@ func planManaged(ctx context.Context, env *function.Env, a managedArgs) (functio
 	p := placement{writeArgs: a.writeArgs, name: name, attrs: a.Attrs, makeDirs: a.MakeDirs, dirMode: a.DirMode}
 	if p.content, err = a.inlineContent(ctx, env); err != nil {
 		return function.Plan{}, err
+	}
+	if p.content != nil {
+		if err := a.VerifyText(ctx, env, env.SaltenvOr(a.Saltenv), p.content.text); err != nil {
+			return function.Plan{}, err
+		}
 	}
 	at, err := find(name, a.FollowSymlinks)
 	if err != nil {
@@ -189,6 +197,9 @@ func (p *placement) takeFrom(ctx context.Context, env *function.Env, from fetch.
 	if t.Template == "" {
 		return nil
 	}
+	if from.Scheme == files.Local && isSameFile(from.Path, p.name) {
+		return errors.New("Source file cannot be the same as destination: the template would be lost")
+	}
 	from.Reuse, from.UseETag = true, false // streamed has just fetched it
 	variables := value.NewDict("name", p.name, "source", from.String(), "user", p.perms.User, "group", p.perms.Group,
 		"mode", p.perms.Mode.Value(), "attrs", value.From(p.attrs))
@@ -199,6 +210,12 @@ func (p *placement) takeFrom(ctx context.Context, env *function.Env, from fetch.
 	text, err := fetch.Rendered(ctx, env, from.Location, from.Download, string(t.Template), t.Over(variables))
 	p.content = &content{text: text, size: int64(len(text)), copied: true}
 	return err
+}
+
+func isSameFile(path, other string) bool {
+	a, _ := look(path, true)
+	b, _ := look(other, true)
+	return a != nil && b != nil && os.SameFile(a, b)
 }
 
 // planPermsOnly is for an existing file whose content is to stay.
@@ -225,6 +242,9 @@ func (p *placement) planPermsOnly(ctx context.Context, env *function.Env, at fou
 
 // inlineContent returns what contents, contents_pillar or contents_grains give, or nil.
 func (a *managedArgs) inlineContent(ctx context.Context, env *function.Env) (*content, error) {
+	if a.exact != nil {
+		return a.exact, nil
+	}
 	given, origin, err := a.lookUp(ctx, env)
 	if err != nil || given == nil {
 		return nil, err

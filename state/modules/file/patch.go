@@ -17,6 +17,7 @@ import (
 	"salt/state/function"
 	"salt/state/localfs"
 	"salt/state/modules/cmd"
+	"salt/state/need"
 	"salt/state/proc"
 )
 
@@ -41,7 +42,7 @@ func hasOption(options []string, prefixes ...string) bool {
 // runPatch applies a patch file forward only, leaving no reject file unless asked for one.
 func runPatch(ctx context.Context, env *function.Env, target, patchFile string, options ...string) (cmd.Report, error) {
 	if env.Proc.Which("patch") == "" {
-		return cmd.Report{}, errors.New("patch executable not found on minion")
+		return cmd.Report{}, need.Missing(need.Program, "patch", "patch executable not found on minion")
 	}
 	argv := slices.Concat([]string{"patch", "--forward"}, options, []string{"-i", patchFile})
 	if !hasOption(options, "-r", "--reject-file") {
@@ -76,7 +77,7 @@ func (a *patchArgs) options(name string) ([]string, error) {
 	case err != nil:
 		return nil, err
 	case !localfs.Exists(name):
-		return nil, fmt.Errorf("%s does not exist", name)
+		return nil, need.Missing(need.Path, name, "%s does not exist", name)
 	case hasOption(options, "-N", "--forward", "-r", "--reject-file", "-o", "--output"):
 		return nil, errors.New("The following CLI options are not allowed: -N, --forward, -r, --reject-file, -o, --output")
 	case a.RejectFile != "" && (!filepath.IsAbs(a.RejectFile) || !localfs.IsDir(filepath.Dir(a.RejectFile))):

@@ -26,6 +26,8 @@ func pathFunctions() []function.Function {
 		define("basename", "Return the last part of a path.", func(p string) string { return p[strings.LastIndexByte(p, '/')+1:] }),
 		define("dirname", "Return all but the last part of a path.", dirname),
 		define("normpath", "Return a path without its redundant parts.", normpath),
+		function.Query("pardir", "Return what stands for the parent folder.",
+			func(context.Context, *function.Env, function.NoArgs) (string, error) { return "..", nil }),
 		function.Query("join", "Join the parts of a path; an absolute part starts afresh.", join),
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"salt/state/localfs"
 	"salt/state/modules/cmd"
 	"salt/state/proc"
+	"salt/state/store"
 	"salt/state/value"
 )
 
@@ -272,7 +273,7 @@ func (p *placement) check(ctx context.Context, env *function.Env, at found) erro
 	if err = files.Copy(trial, reader); err == nil && at.info != nil && !isSymlink(at.info) {
 		err = localfs.PermsOf(at.info).WithMode(cmp.Or(p.perms.Mode, localfs.ModeOf(at.info.Mode().Perm()))).ApplyTo(trial)
 	}
-	if err = cmp.Or(err, p.perms.ApplyTo(trial), trial.Close()); err != nil {
+	if err = cmp.Or(err, p.perms.ApplyTo(trial), store.CloseWritten(trial)); err != nil {
 		return fmt.Errorf("Unable to check_cmd file: %w", err)
 	}
 	for _, line := range p.CheckCmd {

@@ -9,12 +9,13 @@ import (
 
 	"salt/state/function"
 	"salt/state/localfs"
+	"salt/state/need"
 	"salt/state/value"
 )
 
 func planExists(_ context.Context, _ *function.Env, a nameArg) (function.Plan, error) {
 	if !localfs.Exists(string(a.Name)) {
-		return function.Refused("Specified path %s does not exist", a.Name), nil
+		return function.Plan{}, need.Missing(need.Path, string(a.Name), "Specified path %s does not exist", a.Name)
 	}
 	return function.Unchanged("Path %s exists", a.Name), nil
 }

@@ -120,7 +120,7 @@ func (a *serializeArgs) dump(format serial.Format, data value.Value) (*content, 
 	case "yaml":
 		options = value.NewDict("default_flow_style", false, "allow_unicode", a.Encoding != "")
 	case "json":
-		options = value.NewDict("indent", 2, "separators", value.NewList(",", ": "), "sort_keys", true, "ensure_ascii", a.Encoding == "")
+		options = value.NewDict("indent", 2, "separators", value.NewList(",", ": "), "sort_keys", true)
 	}
 	for _, given := range value.Listify(a.Options) {
 		d, ok := given.(*value.Dict)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"os"
 	"slices"
 	"strings"
@@ -65,8 +66,20 @@ func writeInPlace(path string, flag int, text string) error {
 	if err != nil {
 		return err
 	}
-	_, err = file.WriteString(text)
+	n, err := file.WriteString(text)
+	if err != nil && n > 0 && flag == os.O_APPEND {
+		takeBack(file, n)
+	}
 	return cmp.Or(err, file.Close())
+}
+
+// takeBack removes the n bytes that a full disk let through, unless another writer has added more since.
+func takeBack(file *os.File, n int) {
+	end, seekErr := file.Seek(0, io.SeekCurrent)
+	info, statErr := file.Stat()
+	if seekErr == nil && statErr == nil && info.Size() == end {
+		_ = file.Truncate(end - int64(n)) // the write's own error is the one to report
+	}
 }
 
 func write(ctx context.Context, env *function.Env, a linesArgs) (string, error) {

@@ -15,6 +15,7 @@ import (
 
 	"salt/state/function"
 	"salt/state/localfs"
+	"salt/state/need"
 	"salt/state/regex"
 	"salt/state/value"
 )
@@ -69,7 +70,7 @@ func planTidied(ctx context.Context, _ *function.Env, a tidiedArgs) (function.Pl
 	}
 	top, _ := look(name, true)
 	if top == nil || !top.IsDir() {
-		return function.Refused("%s does not exist or is not a directory.", name), nil
+		return function.Plan{}, need.Missing(need.Path, name, "%s does not exist or is not a directory.", name)
 	}
 	t := tidying{tidiedArgs: a}
 	if err := t.prepare(); err != nil {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"salt/state/charset"
 	"salt/state/function"
 	"salt/state/linefile"
 	"salt/state/localfs"
@@ -24,11 +25,13 @@ type section struct {
 type document struct {
 	path, separator string
 	mark, end       string // the file's byte order mark and line end
+	encoding        string
 	sections        []*section
 }
 
 // load reads a file; a missing one is empty.
-func load(path, separator string) (*document, error) {
+func load(path string, format separated) (*document, error) {
+	separator := format.Separator
 	if separator == "" {
 		return nil, errors.New("the separator must not be empty")
 	}
@@ -36,8 +39,13 @@ func load(path, separator string) (*document, error) {
 	if err != nil && !localfs.Absent(err) {
 		return nil, err
 	}
+	if format.Encoding != "" {
+		if text, err = charset.Decode(text, format.Encoding); err != nil {
+			return nil, err
+		}
+	}
 	current := &section{}
-	d := &document{path: path, separator: separator, end: localfs.LineEnd(text), sections: []*section{current}}
+	d := &document{path: path, separator: separator, encoding: format.Encoding, end: localfs.LineEnd(text), sections: []*section{current}}
 	if rest, marked := strings.CutPrefix(text, "\ufeff"); marked {
 		d.mark, text = "\ufeff", rest
 	}
@@ -101,7 +109,14 @@ func (d *document) save(ctx context.Context, env *function.Env) error {
 			out.WriteString(l.text + "\n")
 		}
 	}
-	return localfs.Rewrite(ctx, env, d.path, d.mark+strings.ReplaceAll(out.String(), "\n", d.end))
+	text := d.mark + strings.ReplaceAll(out.String(), "\n", d.end)
+	if d.encoding != "" {
+		var err error
+		if text, err = charset.Encode(text, d.encoding, "strict"); err != nil {
+			return err
+		}
+	}
+	return localfs.Rewrite(ctx, env, d.path, text)
 }
 
 // options returns a section's options, or nil if there is no such section. Of a repeated key the last counts.

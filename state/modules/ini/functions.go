@@ -33,7 +33,7 @@ func getAll(_ context.Context, _ *function.Env, a struct {
 	separated
 },
 ) (*value.Dict, error) {
-	d, err := load(a.File, a.Separator)
+	d, err := load(a.File, a.separated)
 	if err != nil {
 		return nil, err
 	}
@@ -45,7 +45,7 @@ func getAll(_ context.Context, _ *function.Env, a struct {
 }
 
 func getSection(_ context.Context, _ *function.Env, a sectionArgs) (*value.Dict, error) {
-	d, err := load(a.File, a.Separator)
+	d, err := load(a.File, a.separated)
 	if err != nil {
 		return nil, err
 	}
@@ -63,7 +63,7 @@ func setOptions(ctx context.Context, env *function.Env, a struct {
 	separated
 },
 ) (*value.Dict, error) {
-	d, err := load(a.File, a.Separator)
+	d, err := load(a.File, a.separated)
 	if err = cmp.Or(err, checkOptions(a.Sections, a.Separator)); err != nil {
 		return nil, err
 	}
@@ -75,7 +75,7 @@ func setOptions(ctx context.Context, env *function.Env, a struct {
 }
 
 func removeOption(ctx context.Context, env *function.Env, a optionArgs) (value.Value, error) {
-	d, err := load(a.File, a.Separator)
+	d, err := load(a.File, a.separated)
 	if err != nil || !d.options(a.Section).Has(a.Option) {
 		return nil, err
 	}
@@ -85,7 +85,7 @@ func removeOption(ctx context.Context, env *function.Env, a optionArgs) (value.V
 }
 
 func removeSection(ctx context.Context, env *function.Env, a sectionArgs) (value.Value, error) {
-	d, err := load(a.File, a.Separator)
+	d, err := load(a.File, a.separated)
 	if err != nil || a.Section == "" || d.options(a.Section) == nil {
 		return nil, err
 	}

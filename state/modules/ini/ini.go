@@ -35,6 +35,7 @@ func Module() function.Module {
 
 type separated struct {
 	Separator string `arg:"separator" default:"=" doc:"What stands between a key and its value."`
+	Encoding  string `arg:"encoding" doc:"The file's encoding, if not UTF-8."`
 }
 
 type stateFile struct {
@@ -52,7 +53,8 @@ type edit struct {
 func (e *edit) remark(format string, args ...any) { fmt.Fprintf(&e.remarks, format+".\n", args...) }
 
 func (f stateFile) plan(env *function.Env, work func(*edit)) (function.Plan, error) {
-	d, err := load(f.Name, cmp.Or(f.Separator, "="))
+	f.Separator = cmp.Or(f.Separator, "=")
+	d, err := load(f.Name, f.separated)
 	if err != nil {
 		return function.Plan{}, err
 	}

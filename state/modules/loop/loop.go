@@ -1,4 +1,4 @@
-// Package loop holds the state that waits for a function to return what is expected. A dry run calls nothing.
+// Package loop holds the states that wait for a function to return what is expected. A dry run calls nothing.
 package loop
 
 import (
@@ -15,6 +15,7 @@ import (
 // Module returns the loop states.
 func Module() function.Module {
 	return function.Module{Name: "loop", States: []function.State{
+		function.DefineState("until", "Call a function until an expression about its return is true.", untilCondition),
 		function.DefineState("until_no_eval", "Call a function until its return compares true with a value.", until),
 	}}
 }

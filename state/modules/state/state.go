@@ -34,6 +34,11 @@ func Module() function.Module {
 		function.Query("id_exists", "Say whether the named SLS files declare all of the IDs.", idExists),
 		function.Query("graph", "Draw the requisites of the named SLS files, or of the highstate, as DOT or Mermaid.", graph),
 
+		function.Define("request", "Do a dry run, and keep it for someone at the minion to approve.", request),
+		function.Query("check_request", "Return the requests that wait, each with its dry run.", checkRequest),
+		function.Define("clear_request", "Drop a request, or all.", clearRequest),
+		function.Define("run_request", "Run a request, and drop it.", runRequest),
+
 		function.Define("running", "List the state runs that are under way or queued.", running),
 		function.Define("pause", "Make a run wait before a state.", pause),
 		function.Define("resume", "Let a paused run go on.", resume),

@@ -2,13 +2,16 @@
 package test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math/big"
 	"math/rand/v2"
+	"strconv"
 	"strings"
 	"time"
 
+	"salt/state/files"
 	"salt/state/function"
 	"salt/state/value"
 	"salt/state/version"
@@ -36,6 +39,9 @@ func Module() function.Module {
 		function.Query("fib", "Return a Fibonacci number and the seconds that it took.", fib),
 		function.Query("get_opts", "Return the minion's config.", getOpts),
 		function.Query("providers", "Map each provider to the module that it serves. Here a provider has its module's name: pkg, not aptpkg.", providers),
+		function.Query("random_hash", "Return the hash of a random number.", randomHash),
+		function.Query("rand_str", "Another name for test.random_hash.", randomHash),
+		function.Define("cross_test", "Call another function.", crossTest),
 		function.Define("sleep", "Wait, then return True.", sleep),
 		function.Define("rand_sleep", "Wait for a random number of seconds, then return True.", randSleep),
 	}}
@@ -149,4 +155,22 @@ func randSleep(ctx context.Context, _ *function.Env, a struct {
 	Max time.Duration `arg:"max" default:"60" doc:"The most seconds to wait."`
 }) (bool, error) {
 	return true, function.Sleep(ctx, rand.N(max(a.Max, 1)))
+}
+
+func randomHash(_ context.Context, env *function.Env, a struct {
+	Size int    `arg:"size" default:"9999999999" doc:"The largest number to draw."`
+	Type string `arg:"hash_type" doc:"The hash; by default the config's hash_type."`
+}) (string, error) {
+	if a.Size < 0 {
+		return "", errors.New("'size' must not be negative")
+	}
+	drawn := strconv.FormatUint(rand.Uint64N(uint64(a.Size)+1), 10)
+	return files.Hash(strings.NewReader(drawn), cmp.Or(a.Type, env.Opts.Text("hash_type"), files.SHA256))
+}
+
+func crossTest(ctx context.Context, env *function.Env, a struct {
+	Function string        `arg:"func,required" doc:"The function."`
+	Args     []value.Value `arg:"args" doc:"Its positional arguments."`
+}) (function.Result, error) {
+	return env.Call(ctx, a.Function, a.Args, nil)
 }
