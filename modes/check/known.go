@@ -2,7 +2,6 @@ package check
 
 import (
 	"context"
-	_ "embed"
 	"errors"
 	"fmt"
 	"path"
@@ -13,34 +12,22 @@ import (
 	"salt/state/files"
 	"salt/state/function"
 	"salt/state/source"
+	"salt/state/upstream"
 	"salt/state/value"
 )
 
-// saltStates has a line for each of Python Salt's state modules: its name, then its functions.
-//
-//go:embed salt_states.txt
-var saltStates string
-
-// saltModules has a line for each of Python Salt's execution modules.
-//
-//go:embed salt_modules.txt
-var saltModules string
-
 // saltFunctions lists the functions of one of Salt's state modules, or nil.
 func saltFunctions(module string) []string {
-	for line := range strings.Lines(saltStates) {
-		if functions, ok := strings.CutPrefix(line, module+" "); ok {
-			return strings.Fields(functions)
-		}
-	}
-	return nil
+	functions, _ := upstream.States().Module(module)
+	return functions
 }
 
 // unknownFunction tells a misspelt execution function from one of Salt's that we lack.
 func (c *checker) unknownFunction(name string) (severity, string) {
 	module, _, _ := strings.Cut(name, ".")
 	nearest := source.Nearest(name, c.env.Registry.FunctionNames())
-	if slices.Contains(strings.Fields(saltModules), module) && !isSlip(name, nearest) {
+	_, inSalt := upstream.Functions().Module(module)
+	if upstream.Functions().Has(name) || inSalt && !isSlip(name, nearest) {
 		return unsupported, fmt.Sprintf("the function %s is not supported", name)
 	}
 	return fault, (&function.UnknownError{Name: name, Nearest: nearest}).Error()
@@ -79,7 +66,8 @@ func (c *checker) customModules(host *function.Host) (modules []function.Module)
 			}
 			text, _ := client.Read(c.ctx, saltenv, entry.Path)
 			name, defined := pythonNames(name, string(text))
-			if slices.Contains([]string{"_modules/", "_states/", "_grains/", "_runners/", "_pillar/", "_utils/"}, folder) {
+			if slices.Contains([]string{"_modules/", "_states/", "_grains/", "_runners/", "_pillar/", "_utils/"}, folder) ||
+				slices.Contains(extension.PluginKinds(), extension.Kind(strings.Trim(folder, "_/"))) && folder[0] == '_' {
 				c.checkPython(inspector, saltenv, entry.Path, string(text))
 			}
 			switch folder {
@@ -93,7 +81,7 @@ func (c *checker) customModules(host *function.Host) (modules []function.Module)
 					}))
 				}
 				modules = append(modules, module)
-			case "_beacons/", "_engines/", "_matchers/", "_output/", "_proxy/", "_renderers/", "_returners/", "_sdb/", "_tops/":
+			case "_matchers/", "_proxy/":
 				c.found(unsupported, saltenv, source.Position{File: entry.Path}, "Python modules in %s are not loaded", folder)
 			}
 		}

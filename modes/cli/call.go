@@ -11,6 +11,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"salt/modes/config"
 	"salt/modes/daemon"
 	"salt/modes/invoke"
 	"salt/modes/minion"
@@ -103,11 +104,7 @@ func (c *saltCall) run(ctx context.Context, args []string) error {
 	if len(args) > 0 && strings.HasPrefix(args[0], "state.") {
 		daemon.PrepareLargeHeap()
 	}
-	if c.local {
-		c.Overrides.Set("file_client", "local")
-		c.Overrides.Set("use_master_when_local", false)
-	}
-	settings, err := c.Minion()
+	settings, err := c.settings()
 	if err != nil {
 		return err
 	}
@@ -151,6 +148,17 @@ func (c *saltCall) run(ctx context.Context, args []string) error {
 		return exit{status: statusFailure}
 	}
 	return nil
+}
+
+// settings reads the config, in which "local: true" stands for --local.
+func (c *saltCall) settings() (*config.Minion, error) {
+	c.Overrides.Set("__cli", "salt-call")
+	settings, err := c.Minion()
+	if err == nil && (c.local || value.Truthy(settings.Opts.Get("local"))) {
+		settings.FileClient, settings.UseMaster = "local", false
+		settings.Opts.Update(value.NewDict("local", true, "file_client", "local", "use_master_when_local", false))
+	}
+	return settings, err
 }
 
 func (c *saltCall) report(caller *minion.Caller, job wire.Job, outcome invoke.Outcome) error {

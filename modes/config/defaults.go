@@ -18,6 +18,7 @@ func commonDefaults(role string) *value.Dict {
 	}
 	return value.NewDict(
 		"__role", role,
+		"__cli", "salt-"+role,
 		"user", user,
 		"root_dir", "/",
 		"pki_dir", "/etc/salt/pki/"+role,

@@ -61,6 +61,7 @@ func (s Source) Minion() (*Minion, error) { return s.minion("minion", nil) }
 func (s Source) Proxy(id wire.MinionID) (*Minion, error) {
 	return s.minion("proxy", func(opts *value.Dict) {
 		opts.Set("id", string(id))
+		opts.Set("__cli", "salt-proxy")
 		opts.Set("pidfile", strings.TrimSuffix(opts.Text("pidfile"), ".pid")+"-"+string(id)+".pid")
 		for _, key := range []string{"pki_dir", "cachedir", "sock_dir"} {
 			opts.Set(key, filepath.Join(opts.Text(key), string(id)))

@@ -33,7 +33,7 @@ func gaps() []gap {
 		{"minion_data_cache enforce_mine_cache", true, "grains and pillar are always kept for targeting"},
 		{"cache", "localfs", "minion data is kept in the master's store"},
 		{"master_tops", nil, "only top files choose a minion's states"},
-		{"engines thorium_* sdb_* queue_dirs", nil, "there are no engines, Thorium, queues or sdb"},
+		{"thorium_* sdb_* queue_dirs", nil, "there is no Thorium, queues or sdb"},
 		{"hgfs_remotes svnfs_remotes minionfs_* s3.buckets", nil, "files come from roots and gitfs"},
 		{"gitfs_user gitfs_password gitfs_privkey gitfs_pubkey gitfs_passphrase git_pillar_user git_pillar_password git_pillar_privkey git_pillar_pubkey git_pillar_passphrase",
 			nil, "git uses its own SSH and credential settings"},
@@ -49,7 +49,6 @@ func gaps() []gap {
 		{"http_proxy", nil, "set HTTP_PROXY and HTTPS_PROXY in the daemon's environment"},
 		{"disable_returners disable_grains", nil, "these cannot be switched off"},
 		{"log_granular_levels log_fmt_* log_datefmt* log_rotate_*", nil, "see log_level and log_format, and rotate with logrotate"},
-		{"returner_dirs render_dirs outputter_dirs beacons_dirs", nil, "that kind of Python module is not loaded"},
 		{"range_server", nil, "there is no range targeting"},
 	}
 }

@@ -105,7 +105,8 @@ func Run(ctx context.Context, env *function.Env, registry *function.Registry, ca
 			outcome = Failure(call.Function, fmt.Errorf("internal error in %s: %v", call.Function, cause))
 		}
 	}()
-	f, err := registry.Function(call.Function)
+	env.Begin(ctx)
+	f, err := env.Own(registry).Function(call.Function)
 	if err != nil {
 		return Failure(call.Function, err)
 	}

@@ -10,6 +10,7 @@ import (
 
 	"salt/modes/master/events"
 	"salt/modes/returner"
+	"salt/state/function"
 	"salt/state/value"
 	"salt/transport/wire"
 )
@@ -108,7 +109,7 @@ func (s *Server) announcePresence(ctx context.Context) {
 // returnEvents starts to listen for event_return, and returns the work of passing the events on.
 func (s *Server) returnEvents() func(context.Context) {
 	names := slices.DeleteFunc(slices.Clone(s.Config.EventReturners), func(name string) bool {
-		err := returner.Check(name)
+		err := returner.CheckOn(s.Host, name)
 		if name != "" {
 			s.complain("event_return", err)
 		}
@@ -123,10 +124,12 @@ func (s *Server) returnEvents() func(context.Context) {
 	}
 	listener := s.Bus.Listen(events.Local, globs...)
 	return func(ctx context.Context) {
+		options := returner.Options{Sources: []*value.Dict{s.Config.Opts}, Env: s.Host.NewEnv(function.Job{}), Event: true}
+		defer options.Env.Memo.Release()
 		listener.Serve(ctx, "event_return", func(event wire.Event) {
 			for i := 0; i < len(names) && !events.MatchesAny(s.Config.EventBlacklist, event.Tag); i++ {
 				record := value.NewDict("tag", event.Tag, "data", event.Data.Value())
-				s.complain("event_return failed", returner.Send(names[i], record, returner.Options{Sources: []*value.Dict{s.Config.Opts}}))
+				s.complain("event_return failed", returner.SendWithin(ctx, names[i], record, options))
 			}
 		})
 	}

@@ -5,15 +5,18 @@ import (
 	"slices"
 	"strings"
 
+	"salt/modes/master/events"
 	"salt/modes/master/orchestrate"
 	"salt/state/extension"
 	"salt/state/function"
 	"salt/state/modules"
 	"salt/state/value"
+	"salt/transport/wire"
 )
 
 func newSyncer() *extension.Syncer {
-	return &extension.Syncer{Kinds: []extension.Kind{extension.Modules, extension.States, extension.Runners, extension.Pillars, extension.Utils}}
+	kinds := []extension.Kind{extension.Modules, extension.States, extension.Runners, extension.Pillars, extension.Utils}
+	return &extension.Syncer{Kinds: append(kinds, extension.PluginKinds()...)}
 }
 
 // syncArgs are those of a minion's functions, in the order that Salt's runners have them.
@@ -26,8 +29,8 @@ type syncArgs struct {
 }
 
 // unloadedKinds are the kinds of custom module that Salt's master syncs, and ours has no use for.
-const unloadedKinds = "cache clouds eauth_tokens engines executors fileserver grains output proxymodules queues " +
-	"renderers returners roster sdb serializers thorium tops wheel wrapper"
+const unloadedKinds = "cache clouds eauth_tokens executors fileserver grains proxymodules queues " +
+	"roster serializers thorium wheel wrapper"
 
 func syncRunners(syncer *extension.Syncer) function.Module {
 	module := syncer.Module()
@@ -54,6 +57,8 @@ func (s *Server) loadModules(ctx context.Context) {
 	syncer := newSyncer()
 	functions := function.NewRegistry(append(modules.All(), orchestrate.Modules(s.Dispatcher)...)...)
 	ownRunners := function.NewRegistry(append(s.runnerModules(), syncRunners(syncer))...)
+	functions = functions.WithLender(extension.Lender{Host: s.Host})
+	ownRunners = ownRunners.WithLender(extension.Lender{Host: s.Host, Runners: s.runners.Load})
 	s.functions.Store(functions)
 	s.runners.Store(ownRunners)
 	// Whatever is running keeps the registries that it began with.
@@ -68,4 +73,12 @@ func (s *Server) loadModules(ctx context.Context) {
 		return context.Cause(ctx)
 	}
 	_ = syncer.Reload(ctx, nil, true) // it fails only if ctx has ended
+}
+
+// runEngines runs the config's engines until ctx ends.
+func (s *Server) runEngines(ctx context.Context) {
+	listen := func(ctx context.Context, take func(tag string, data value.Value)) {
+		s.Bus.Listen(events.Local, "*").Serve(ctx, "an engine", func(event wire.Event) { take(event.Tag, event.Data.Value()) })
+	}
+	extension.RunEngines(ctx, s.Host, extension.EngineHome{Runners: s.runners.Load, Listen: listen})
 }

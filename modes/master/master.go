@@ -226,6 +226,7 @@ func (s *Server) Run(ctx context.Context) error {
 	// Listeners are attached before the doors open, so that they miss no event.
 	for _, task := range []func(context.Context){
 		s.reactor.Start(), s.returnEvents(), s.maintain, s.files.Keep, s.keepSchedule, s.announcePresence, s.metrics.serve, s.serveClients, s.serveMinions,
+		s.runEngines,
 	} {
 		tasks.Go(func() { task(ctx) })
 	}

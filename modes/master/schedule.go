@@ -6,6 +6,7 @@ import (
 	"salt/modes/invoke"
 	"salt/modes/returner"
 	"salt/modes/schedule"
+	"salt/state/function"
 	"salt/state/value"
 	"salt/transport/wire"
 )
@@ -34,10 +35,12 @@ func (s *Server) runScheduled(ctx context.Context, scheduled schedule.Job) error
 	}
 	jid, outcome := s.RunFor(ctx, job.User, wire.MasterCall{Call: job.Calls[0]})
 	job.JID = jid
+	env := s.Host.NewEnv(function.Job{JID: string(jid), User: job.User})
+	defer env.Memo.Release()
 	for _, name := range job.Returners {
 		record := invoke.Record(invoke.Masked(job, s.Secrets), wire.MinionID(s.Host.ID), wire.Return{Retcode: outcome.Retcode}, s.Secrets.Value(outcome.Value))
-		options := returner.Options{Kwargs: scheduled.ReturnerKwargs, Profile: job.ReturnerConfig, Sources: []*value.Dict{s.Config.Opts}}
-		s.complain("a returner failed", returner.Send(name, record, options))
+		options := returner.Options{Kwargs: scheduled.ReturnerKwargs, Profile: job.ReturnerConfig, Sources: []*value.Dict{s.Config.Opts}, Env: env}
+		s.complain("a returner failed", returner.SendWithin(ctx, name, record, options))
 	}
 	return outcome.Err
 }

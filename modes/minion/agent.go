@@ -22,6 +22,7 @@ import (
 	"salt/modes/logging"
 	"salt/modes/returner"
 	"salt/state/bind"
+	"salt/state/extension"
 	"salt/state/files"
 	"salt/state/function"
 	"salt/state/gitfs"
@@ -102,14 +103,30 @@ func (a *agent) registryWith(custom []function.Module) *function.Registry {
 		builtIn = a.device.Modules(builtIn)
 	}
 	all := slices.DeleteFunc(slices.Concat(builtIn, a.modules(), a.extra, custom), func(m function.Module) bool {
-		return slices.Contains(a.config.Disabled, m.Name) || len(a.config.Only) > 0 && !slices.Contains(a.config.Only, m.Name)
+		return a.disabled(m.Name)
 	})
 	for i := 0; i < len(all) && len(a.config.Disabled) > 0; i++ {
 		all[i].Functions = slices.DeleteFunc(slices.Clone(all[i].Functions), func(f function.Function) bool {
 			return slices.Contains(a.config.Disabled, all[i].Name+"."+f.Name)
 		})
 	}
-	return function.NewRegistry(all...)
+	// What is borrowed would act on a proxy's own machine, and not on its device.
+	withholds := func(name string) bool { return a.disabled(name) || a.device != nil }
+	return function.NewRegistry(all...).WithLender(extension.Lender{Host: a.host, Withholds: withholds})
+}
+
+// disabled reports whether the config switches off a module, or a function by its full name.
+func (a *agent) disabled(name string) bool {
+	module, _, _ := strings.Cut(name, ".")
+	return slices.Contains(a.config.Disabled, module) || slices.Contains(a.config.Disabled, name) ||
+		len(a.config.Only) > 0 && !slices.Contains(a.config.Only, module)
+}
+
+// changesNothing reports whether a function is known only to read. One that does not exist changes nothing either.
+func (a *agent) changesNothing(name string) bool {
+	registry := a.host.Functions()
+	f, err := registry.Function(name)
+	return (err != nil || f.ReadOnly) && !registry.MayBorrow(name, false)
 }
 
 func (a *agent) masked(job wire.Job) wire.Job { return invoke.Masked(job, a.secrets) }
@@ -180,7 +197,7 @@ func (a *agent) checkBlackout(name string) error {
 func (a *agent) prepare(ctx context.Context, job wire.Job) invoke.Outcome {
 	var err error
 	for _, name := range job.Returners {
-		err = errors.Join(err, returner.Check(name))
+		err = errors.Join(err, returner.CheckOn(a.host, name))
 	}
 	executors := job.Executors
 	if len(executors) == 0 {
@@ -219,9 +236,15 @@ func (a *agent) splay(ctx context.Context, job wire.Job) error {
 // copyToReturners logs a returner's failure; the job's own return is unaffected.
 func (a *agent) copyToReturners(job wire.Job, ret wire.Return) {
 	names := slices.Concat(job.Returners, strings.FieldsFunc(strings.Join(a.config.Returners, ","), func(r rune) bool { return r == ',' }))
+	if len(names) == 0 {
+		return
+	}
+	env := a.host.NewEnv(function.Job{JID: string(job.JID), User: job.User})
+	defer env.Memo.Release()
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
 		options := returner.Options{
+			Env:    env,
 			Kwargs: job.ReturnerKwargs.Dict(), Profile: job.ReturnerConfig, Sources: []*value.Dict{a.config.Opts, a.pillar.held.Load()},
 		}
 		record := invoke.Record(a.masked(job), a.config.ID, ret, ret.Value.Value())

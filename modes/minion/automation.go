@@ -8,6 +8,7 @@ import (
 	"salt/modes/invoke"
 	"salt/modes/minion/beacons"
 	"salt/modes/schedule"
+	"salt/state/extension"
 	"salt/state/function"
 	"salt/state/value"
 	"salt/transport/link"
@@ -27,6 +28,7 @@ func (d *Daemon) automate() []function.Module {
 		d.automation.scheduler.SetPillar(pillar)
 		d.automation.beacons.SetPillar(pillar)
 	}
+	d.custom.synced = func(context.Context) { d.automation.beacons.Synced() }
 	return append(d.automation.beacons.Modules(), d.automation.scheduler.Module())
 }
 
@@ -36,6 +38,7 @@ func (d *Daemon) runAutomation(ctx context.Context) {
 	defer parts.Wait()
 	parts.Go(func() { d.automation.scheduler.Run(ctx) })
 	parts.Go(func() { d.automation.beacons.Run(ctx) })
+	parts.Go(func() { extension.RunEngines(ctx, d.host, extension.EngineHome{}) })
 	if d.config.LocalFiles() {
 		if _, err := d.pillar.Current(ctx); err != nil {
 			d.host.Log.Error("cannot get the pillar", "error", err)

@@ -127,10 +127,14 @@ func (c *Caller) route(ctx context.Context, job wire.Job, progress func(function
 			return invoke.Failure(call.Function, err)
 		}
 	}
-	if f, err := c.host.Functions().Function(call.Function); err == nil && !f.ReadOnly {
+	if !c.changesNothing(call.Function) {
 		if err := store.OwnDir(c.config.CacheDir, 0o755); err != nil {
 			return invoke.Failure(call.Function, err)
 		}
+	}
+	if c.lacksLentGrains(call) {
+		c.refreshLentGrains(ctx)
+		c.gatherCustomGrains(ctx)
 	}
 	return c.execute(ctx, job, hooks{progress: progress})
 }

@@ -3,11 +3,15 @@ package minion
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 
+	"salt/modes/invoke"
 	"salt/state/extension"
 	"salt/state/function"
 	"salt/state/grains"
+	"salt/state/value"
+	"salt/transport/wire"
 )
 
 // customCode is the agent's part in loading the tree's own modules and grains.
@@ -21,7 +25,7 @@ type customCode struct {
 
 func (a *agent) prepareCustomCode() {
 	a.custom.loading = make(chan struct{}, 1)
-	a.custom.syncer.Kinds = []extension.Kind{extension.Modules, extension.States, extension.Grains, extension.Utils}
+	a.custom.syncer.Kinds = append(extension.PluginKinds(), extension.Modules, extension.States, extension.Grains, extension.Utils)
 	if a.config.LocalFiles() {
 		a.custom.syncer.Kinds = append(a.custom.syncer.Kinds, extension.Pillars)
 	}
@@ -39,10 +43,39 @@ func (a *agent) loadingEnv(mayWait bool) *function.Env {
 
 func (a *agent) gatherCustomGrains(ctx context.Context) {
 	if set, ok := a.grains.GrainSource.(*grains.Set); ok {
-		if gathered := extension.GatherGrains(ctx, a.loadingEnv(false)); ctx.Err() == nil {
+		gathered := extension.GatherGrains(ctx, a.loadingEnv(false))
+		if lent := set.Lacking(extension.LentGrains(a.host)); lent.Len() > 0 {
+			lent.Update(gathered)
+			gathered = lent
+		}
+		if ctx.Err() == nil {
 			set.SetCustom(gathered)
 		}
 	}
+}
+
+// refreshLentGrains asks Python Salt for its grains, which the next gatherCustomGrains then takes up.
+func (a *agent) refreshLentGrains(ctx context.Context) {
+	if a.device == nil {
+		env := a.loadingEnv(false)
+		defer env.Memo.Release()
+		extension.GatherLentGrains(ctx, env)
+	}
+}
+
+// lacksLentGrains reports a call that asks for grains which only Python Salt might have, before that was ever asked.
+func (a *agent) lacksLentGrains(call wire.Call) bool {
+	module, name, _ := strings.Cut(call.Function, ".")
+	if module != "grains" || a.config.Opts.Text("python_salt") == "" || extension.LentGrains(a.host) != nil {
+		return false
+	}
+	args, _ := invoke.Arguments(call, func(string) bool { return true })
+	missing := func(key value.Value) bool {
+		top, _, _ := strings.Cut(value.Str(key), ":")
+		_, found := a.grains.Grain(top)
+		return !found
+	}
+	return name == "items" || name == "ls" || slices.Contains([]string{"get", "item", "has_value"}, name) && slices.ContainsFunc(args, missing)
 }
 
 // startCustomCode loads what an earlier sync left on this machine.
@@ -74,6 +107,9 @@ func (a *agent) reload(ctx context.Context) error {
 func (a *agent) afterSync(ctx context.Context, env *function.Env, changed bool) error {
 	if !changed && !strings.HasPrefix(env.Job.Function, "saltutil.") {
 		return nil
+	}
+	if env.Job.Function == "saltutil.sync_all" || env.Job.Function == "saltutil.sync_grains" {
+		a.refreshLentGrains(ctx)
 	}
 	err := errors.Join(env.RefreshGrains(ctx), a.reload(ctx))
 	if changed && a.custom.synced != nil {

@@ -14,6 +14,7 @@ import (
 	"salt/modes/daemon"
 	"salt/modes/invoke"
 	"salt/modes/minion/spool"
+	"salt/state/engine"
 	"salt/state/value"
 	"salt/transport/link"
 	"salt/transport/wire"
@@ -86,6 +87,9 @@ func NewDaemon(settings *config.Minion, options Options) (d *Daemon, err error) 
 	if err != nil {
 		return nil, err
 	}
+	if err := engine.PrepareAdmission(a.host); err != nil {
+		a.host.Log.Warn("state runs may be refused", "error", err)
+	}
 	d.jobs = newTable(a, s, left, options.Idler.Worked)
 	if a.device = options.Device; a.device != nil {
 		a.grains.GrainSource, a.host.Via = a.device.Grains, a.device.Via
@@ -100,6 +104,7 @@ func NewDaemon(settings *config.Minion, options Options) (d *Daemon, err error) 
 // Run serves until ctx ends or a restart is due, then ends its jobs and releases its folders.
 func (d *Daemon) Run(ctx context.Context) (err error) {
 	defer d.release()
+	d.refreshLentGrains(ctx)
 	d.startCustomCode(ctx, d.config.LocalFiles())
 	// Links outlast ctx, so that interrupted jobs can still say so.
 	links, closeLinks := context.WithCancel(context.WithoutCancel(ctx))

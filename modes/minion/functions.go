@@ -17,7 +17,7 @@ import (
 func (a *agent) modules() []function.Module {
 	return []function.Module{
 		{Name: "saltutil", Functions: []function.Function{
-			function.Define("refresh_grains", "Read the grains again, and tell the master.", refreshGrains),
+			function.Define("refresh_grains", "Read the grains again, and tell the master.", a.refreshGrains),
 			function.Define("refresh_pillar", "Compile the pillar again. When this returns, targeting and every function see the new one.", refreshPillar),
 			function.Define("pillar_refresh", "The same as saltutil.refresh_pillar.", refreshPillar),
 			function.Define("runner", "Run a runner of the master on this machine.", a.onLocalMaster(false)),
@@ -56,7 +56,10 @@ type refreshGrainsArgs struct {
 	Clean  bool `arg:"clean_pillar_cache,keyword" doc:"Always so: no pillar is cached."`
 }
 
-func refreshGrains(ctx context.Context, env *function.Env, args refreshGrainsArgs) (bool, error) {
+func (a *agent) refreshGrains(ctx context.Context, env *function.Env, args refreshGrainsArgs) (bool, error) {
+	if env.Job.Function == "saltutil.refresh_grains" {
+		a.refreshLentGrains(ctx)
+	}
 	if err := env.RefreshGrains(ctx); err != nil || !args.Pillar {
 		return err == nil, err
 	}

@@ -1,6 +1,7 @@
 package minion
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -11,8 +12,10 @@ import (
 	"salt/modes/client"
 	"salt/modes/config"
 	"salt/modes/invoke"
+	"salt/modes/master"
 	"salt/state/function"
 	"salt/state/value"
+	"salt/transport/link"
 	"salt/transport/wire"
 )
 
@@ -122,6 +125,11 @@ func (a *agent) onLocalMaster(wheel bool) func(context.Context, *function.Env, i
 			return function.Result{}, err
 		}
 		last, err := client.Client{Socket: settings.Socket()}.Run(ctx, call, nil)
+		// With a master that is merely stopped, an answer that knew of no minion would be a wrong one.
+		if errors.Is(err, link.ErrNotListening) && !wheel && master.NeverRan(settings) {
+			jid, outcome, err := master.RunAlone(ctx, settings, env.Job.User, call)
+			return args.Shape(call, jid, env.Job.User, outcome.Result), cmp.Or(err, outcome.Err)
+		}
 		if err != nil {
 			return function.Result{}, err
 		}

@@ -137,11 +137,8 @@ func (t *table) run(ctx context.Context, key spool.Key, r *running) (ret wire.Re
 }
 
 func (t *table) readOnly(job wire.Job) bool {
-	registry := t.host.Functions()
-	return len(job.Returners) == 0 && !slices.ContainsFunc(job.Calls, func(call wire.Call) bool {
-		f, err := registry.Function(call.Function)
-		return err == nil && !f.ReadOnly
-	})
+	mayChange := func(call wire.Call) bool { return !t.changesNothing(call.Function) }
+	return len(job.Returners) == 0 && !slices.ContainsFunc(job.Calls, mayChange)
 }
 
 // finish sends the return first, since writing it first would only delay it, and then spools it.

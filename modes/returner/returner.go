@@ -1,9 +1,10 @@
 // Package returner copies returns and events to places outside the job cache.
-// Each record is written whole, as one line of JSON.
+// Ours write each record whole, as one line of JSON; a tree's own and Python Salt's do as they will.
 package returner
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"net"
 	"os"
@@ -12,6 +13,8 @@ import (
 	"time"
 
 	"salt/modes/logging"
+	"salt/state/extension"
+	"salt/state/function"
 	"salt/state/value"
 )
 
@@ -22,6 +25,10 @@ type Options struct {
 	Profile string
 	// Sources are the config and, on a minion, the pillar.
 	Sources []*value.Dict
+	// Env, if set, is where a returner that is not built in runs. The caller releases its Memo.
+	Env *function.Env
+	// Event is set if the record is an event, and not a return.
+	Event bool
 }
 
 func (o Options) text(returner, key string) string {
@@ -42,16 +49,56 @@ func (o Options) text(returner, key string) string {
 	return ""
 }
 
-// Check refuses a returner that we do not have.
+// Check refuses a returner that is not built in.
 func Check(name string) error {
 	if name != "rawfile_json" && name != "syslog" {
-		return fmt.Errorf("the returner '%s' is not supported; use rawfile_json or syslog", name)
+		return fmt.Errorf("the returner '%s' is not supported; use rawfile_json or syslog (%s)", name, extension.BorrowHint)
 	}
 	return nil
 }
 
+// CheckOn refuses a returner that the host cannot have.
+func CheckOn(host *function.Host, name string) error {
+	err := Check(name)
+	if err != nil && extension.Find(host, extension.Returners, name, false) != nil {
+		return nil
+	}
+	return err
+}
+
+// patience bounds one call of a returner that is not built in.
+const patience = 2 * time.Minute
+
+func toPlugin(ctx context.Context, plugin *extension.Plugin, record *value.Dict, o Options) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	if o.Event {
+		_, err := plugin.Call(ctx, o.Env, "event_return", []value.Value{value.NewList(record)}, nil)
+		return err
+	}
+	record = record.Copy()
+	if o.Profile != "" {
+		record.Set("ret_config", o.Profile)
+	}
+	if o.Kwargs.Len() > 0 {
+		record.Set("ret_kwargs", o.Kwargs)
+	}
+	_, err := plugin.Call(ctx, o.Env, "returner", []value.Value{record}, nil)
+	return err
+}
+
 // Send hands one record to the named returner.
 func Send(name string, record *value.Dict, o Options) error {
+	return SendWithin(context.Background(), name, record, o)
+}
+
+// SendWithin is Send for as long as ctx lasts.
+func SendWithin(ctx context.Context, name string, record *value.Dict, o Options) error {
+	if o.Env != nil {
+		if plugin := extension.Find(o.Env.Host, extension.Returners, name, Check(name) == nil); plugin != nil {
+			return toPlugin(ctx, plugin, record, o)
+		}
+	}
 	if err := Check(name); err != nil {
 		return err
 	}

@@ -52,6 +52,9 @@ const gateName = "gate"
 
 func ticketDir(h *function.Host) string { return filepath.Join(h.CacheDir, "state_runs") }
 
+// PrepareAdmission makes the folder that Admit needs, while the disk has room for one.
+func PrepareAdmission(h *function.Host) error { return store.OwnDir(ticketDir(h), 0o700) }
+
 // Admit lets a job's run begin, or fails with a *BusyError. Queued runs begin in the order in which they came.
 func Admit(ctx context.Context, env *function.Env, a Admission) (release func(), err error) {
 	dir := ticketDir(env.Host)
@@ -71,7 +74,9 @@ func Admit(ctx context.Context, env *function.Env, a Admission) (release func(),
 		if lock, err = store.TryLock(filepath.Join(dir, strconv.Itoa(own.number))); err != nil {
 			return err
 		}
-		return json.NewEncoder(lock).Encode(own)
+		// The lock is what counts, and a full disk must not stop the run that would free it.
+		_ = json.NewEncoder(lock).Encode(own)
+		return nil
 	})
 	for err == nil && waits {
 		if err = function.Sleep(ctx, pollInterval); err == nil {

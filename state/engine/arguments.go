@@ -35,7 +35,7 @@ func Verify(registry *function.Registry, c *sls.Chunk) (*function.State, []strin
 	name := c.FullName()
 	state := registry.State(name)
 	if state == nil {
-		if fault := registry.Fault(name); fault != "" {
+		if fault := registry.StateFault(name); fault != "" {
 			return nil, []string{notFound(name, c), "Reason: " + fault}
 		}
 		return nil, []string{notFound(name, c) + hint(name, registry.StateNames())}

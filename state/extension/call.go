@@ -1,6 +1,7 @@
 package extension
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -68,6 +69,12 @@ func (s *set) ask(ctx context.Context, env *function.Env, f *file, request *valu
 		At: source.Position{File: f.shown}, Message: answer.Text("error"),
 		Raised: answer.Get("cause") == "raised" || f.isExecutable(), wrongArguments: answer.Get("cause") == "arguments",
 	}
+	switch answer.Get("cause") {
+	case "no module":
+		fault.cause = ErrNoModule
+	case "no function":
+		fault.cause = ErrNoFunction
+	}
 	if line, ok := answer.Get("line").(int); ok {
 		fault.At = source.Position{File: answer.Text("file"), Line: line}
 	}
@@ -91,10 +98,11 @@ func (x exchange) run(request *value.Dict) (answer *value.Dict, err error) {
 			return nil, err
 		}
 	}
+	w.key = workerKey{cmp.Or(key.set, w.key.set), key.executable}
 	defer func() {
 		// Anything but an answer, a panic included, leaves the worker in mid-request.
 		if answer != nil {
-			workers.put(key, w)
+			workers.put(w)
 		} else {
 			w.stop()
 		}
@@ -107,7 +115,7 @@ func (x exchange) run(request *value.Dict) (answer *value.Dict, err error) {
 
 // reference is how the shim is told of a module; it asks for the source when it first needs it.
 func (f *file) reference() *value.Dict {
-	return value.NewDict("kind", string(f.kind), "name", f.name, "shown", f.shown, "path", f.path)
+	return value.NewDict("kind", string(f.kind), "name", f.name, "shown", f.shown, "path", f.path, "borrowed", f.borrowed)
 }
 
 func (x exchange) converse(w *worker) (*value.Dict, error) {
@@ -151,6 +159,9 @@ func logLevel(name string) slog.Level {
 // call runs a function of a module.
 func (s *set) call(ctx context.Context, env *function.Env, f *file, name string, args []value.Value, kwargs *value.Dict) (function.Result, error) {
 	answer, err := s.ask(ctx, env, f, value.NewDict("do", "call", "function", name, "args", value.Tuple(args), "kwargs", kwargs.Copy()))
+	if f.borrowed && !errors.Is(err, ErrNoModule) && !errors.Is(err, ErrNoFunction) {
+		noteBorrowed(env.Host, f.kind, f.name+"."+name)
+	}
 	retcode, _ := answer.Get("retcode").(int)
 	return function.Result{Value: answer.Get("return"), Retcode: retcode}, err
 }

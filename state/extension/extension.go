@@ -1,5 +1,5 @@
-// Package extension runs a tree's own code: Python modules, states, grains, runners,
-// pillars and "#!py" files through the host's python3, and executables in any language.
+// Package extension runs code that is not ours: a tree's Python modules and "#!py" files, its
+// executables in any language, and what is borrowed from the Python Salt that python_salt names.
 //
 // That code runs in child processes, which speak one line of JSON at a time on a
 // private pipe. A job has its own, so jobs share no state, and a crash or a hang
@@ -35,6 +35,14 @@ const (
 	Pillars Kind = "pillar"
 	Utils   Kind = "utils"
 
+	Beacons    Kind = "beacons"
+	Engines    Kind = "engines"
+	Outputters Kind = "output"
+	Renderers  Kind = "renderers"
+	Returners  Kind = "returners"
+	SDB        Kind = "sdb"
+	Tops       Kind = "tops"
+
 	templates Kind = "templates"
 )
 
@@ -48,6 +56,8 @@ type file struct {
 	shown  string // as its author knows it
 	path   string
 	source string // of Python; an executable has none
+	// borrowed is set for a module of Python Salt's, which has no path or source.
+	borrowed bool
 }
 
 func (f *file) isExecutable() bool {
@@ -82,8 +92,13 @@ func inCache(host *function.Host) bool {
 // folders lists where a kind is looked for, the weakest first.
 func folders(host *function.Host, kind Kind) []string {
 	key := string(kind) + "_dirs"
-	if kind == Modules || kind == Runners {
+	switch kind {
+	case Modules, Runners, Returners:
 		key = strings.TrimSuffix(string(kind), "s") + "_dirs"
+	case Renderers:
+		key = "render_dirs"
+	case Outputters:
+		key = "outputter_dirs"
 	}
 	return append([]string{filepath.Join(syncedRoot(host), string(kind))}, value.Texts(value.Listify(host.Opts.Get(key)))...)
 }

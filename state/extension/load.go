@@ -53,6 +53,7 @@ func (s *set) load(ctx context.Context, env *function.Env, kinds ...Kind) (modul
 	env = env.Derive()
 	env.Memo = &function.Memo{}
 	defer env.Memo.Release()
+	env.Begin(ctx)
 	for _, kind := range kinds {
 		files, err := scan(env.Host, kind)
 		if err != nil {
@@ -141,7 +142,9 @@ func (s *set) define(module *function.Module, f *file, functions *value.Dict) er
 			}
 		}
 		found, declaration := definition{f, cmp.Or(d.Attribute, name)}, d.declare(name)
-		s.defined[qualified{f.kind, module.Name + "." + name}] = found
+		if !f.borrowed {
+			s.defined[qualified{f.kind, module.Name + "." + name}] = found
+		}
 		switch {
 		case f.kind != States:
 			module.Functions = append(module.Functions, s.function(module.Name+"."+name, declaration, found))
@@ -251,19 +254,25 @@ var ErrNoPillar = errors.New("there is no such custom pillar")
 
 // Pillar runs the ext_pillar function of a custom pillar, for env's minion. Under env.Inert it runs nothing.
 func Pillar(ctx context.Context, env *function.Env, name string, sofar *value.Dict, args []value.Value, kwargs *value.Dict) (*value.Dict, error) {
-	files, err := scan(env.Host, Pillars)
-	for _, f := range slices.Backward(files) {
-		if f.name != name && f.likelyName() != name {
-			continue
-		} else if env.Inert {
-			return nil, nil
-		}
-		result, err := (*set)(nil).call(ctx, env, f, "ext_pillar", append([]value.Value{env.ID, sofar}, args...), kwargs)
-		data, ok := result.Value.(*value.Dict)
-		if !ok && value.Truthy(result.Value) {
-			err = fmt.Errorf("%s: ext_pillar must return a dict, not a %s", f.shown, value.TypeName(result.Value))
-		}
-		return data, err
+	plugin, err := Own(env.Host, Pillars, name)
+	if plugin == nil {
+		return nil, cmp.Or(err, ErrNoPillar)
 	}
-	return nil, cmp.Or(err, ErrNoPillar)
+	return plugin.Pillar(ctx, env, sofar, args, kwargs)
+}
+
+// Pillar is the function Pillar for any such plugin.
+func (p *Plugin) Pillar(ctx context.Context, env *function.Env, sofar *value.Dict, args []value.Value, kwargs *value.Dict) (*value.Dict, error) {
+	if env.Inert {
+		return nil, nil
+	}
+	returned, err := p.Call(ctx, env, "ext_pillar", append([]value.Value{env.ID, sofar}, args...), kwargs)
+	if errors.Is(err, ErrNoModule) {
+		return nil, ErrNoPillar
+	}
+	data, ok := returned.(*value.Dict)
+	if !ok && value.Truthy(returned) {
+		err = fmt.Errorf("%s: ext_pillar must return a dict, not a %s", p.file.shown, value.TypeName(returned))
+	}
+	return data, err
 }

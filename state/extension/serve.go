@@ -1,10 +1,14 @@
 package extension
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 
 	"salt/state/function"
+	"salt/state/match"
+	"salt/state/upstream"
 	"salt/state/value"
 )
 
@@ -12,11 +16,24 @@ import (
 func (x exchange) serve(question *value.Dict) (value.Value, error) {
 	name, args, kwargs := question.Text("name"), value.Listify(question.Get("args")), question.Dict("kwargs").Copy()
 	env := x.env.Derive()
+	if x.file.kind == Engines || x.file.kind == Beacons {
+		// These never end, so each question is a job of its own, with the grains, pillar and files of the moment.
+		env = x.env.NewEnv(x.env.Job)
+		env.Begin(x.ctx)
+		defer env.Memo.Release()
+	}
+	kind := Kind(question.Text("kind"))
+	if kind == "" {
+		kind = Modules
+		if x.file.kind == Runners {
+			kind = Runners
+		}
+	}
 	// A module may make its own calls a dry run, but never the reverse.
 	env.Test = env.Test || question.Get("test") == true
 	switch asked := question.Text("ask"); asked {
 	case "call":
-		return x.callFunction(env, name, args, kwargs)
+		return x.callFunction(env, kind, name, args, kwargs)
 	case "state":
 		return x.applyState(env, name, args, kwargs)
 	case "grains":
@@ -33,11 +50,25 @@ func (x exchange) serve(question *value.Dict) (value.Value, error) {
 		}
 		return env.Step.Low(), nil
 	case "functions":
-		return value.Strings(x.functions().FunctionNames()), nil
+		return value.Strings(x.registry(env, kind).FunctionNames()), nil
 	case "states":
+		if question.Get("all") == true {
+			return value.Strings(append(env.Registry.StateNames(), upstream.States().All()...)), nil
+		}
 		return value.Strings(env.Registry.StateNames()), nil
 	case "locate":
-		return x.locate(question.Get("state") == true, name), nil
+		return x.locate(env, kind, name), nil
+	case "match":
+		return matches(x.ctx, env, name, question)
+	case "fire":
+		return nil, env.Events.Fire(x.ctx, name, question.Dict("data").Copy())
+	case "event":
+		return nextEvent(x.ctx, question)
+	case "imported":
+		for _, name := range value.Texts(args) {
+			noteBorrowed(env.Host, imports, name)
+		}
+		return nil, nil
 	case "source":
 		return x.source(question.Text("path"))
 	default:
@@ -45,20 +76,23 @@ func (x exchange) serve(question *value.Dict) (value.Value, error) {
 	}
 }
 
-// functions is what __salt__ holds: the other runners for a runner, and otherwise the execution functions.
-func (x exchange) functions() *function.Registry {
-	if x.file.kind == Runners {
+// registry holds the functions of a kind. Away from a master there are no runners.
+func (x exchange) registry(env *function.Env, kind Kind) *function.Registry {
+	if kind != Runners {
+		return env.Registry
+	}
+	if x.set != nil && x.set.runners != nil {
 		return x.set.runners()
 	}
-	return x.env.Registry
+	return function.NewRegistry()
 }
 
-func (x exchange) callFunction(env *function.Env, name string, args []value.Value, kwargs *value.Dict) (value.Value, error) {
-	f, err := x.functions().Function(name)
+func (x exchange) callFunction(env *function.Env, kind Kind, name string, args []value.Value, kwargs *value.Dict) (value.Value, error) {
+	f, err := env.Own(x.registry(env, kind)).Function(name)
 	if err != nil {
 		return nil, err
 	}
-	if x.file.kind != Runners {
+	if kind != Runners {
 		// No command line that a module builds is the job's own, which would go through a shell.
 		env.Job.Function = "custom." + x.file.name
 	}
@@ -66,20 +100,39 @@ func (x exchange) callFunction(env *function.Env, name string, args []value.Valu
 	return result.Value, err
 }
 
-// locate says whether a function exists. For one in Python it says where, so that the shim can call it directly.
-func (x exchange) locate(state bool, name string) value.Value {
-	kind, exists := Modules, x.functions().HasFunction(name)
-	if state {
-		kind, exists = States, x.env.Registry.State(name) != nil
-	} else if x.file.kind == Runners {
-		kind = Runners
-	}
+// locate says where a function is, so that the shim can call one in Python directly.
+// Only the shim can tell whether Python Salt has it, as its process is the one that would be asked.
+func (x exchange) locate(env *function.Env, kind Kind, name string) value.Value {
+	registry := x.registry(env, kind)
+	exists := registry.Declaration(name, kind == States) != nil
 	if x.set != nil && exists {
 		if found, ok := x.set.defined[qualified{kind, name}]; ok && !found.file.isExecutable() {
 			return value.NewDict("module", found.file.reference(), "function", found.function)
 		}
 	}
-	return exists
+	answer := value.NewDict("built_in", exists, "borrow", nil)
+	if registry.MayBorrow(name, kind == States) {
+		answer.Set("borrow", string(kind))
+	}
+	return answer
+}
+
+// matches is one of Salt's matchers, for the minion that the question describes.
+func matches(ctx context.Context, env *function.Env, kind string, question *value.Dict) (value.Value, error) {
+	options := match.Options{Nodegroups: env.Opts.Dict("nodegroups"), Delimiter: question.Text("delimiter")}
+	target, err := match.Compile(kind, question.Get("target"), options)
+	if err != nil {
+		return nil, err
+	}
+	given := question.Dict("minion")
+	return target.Test(match.Minion{
+		ID:     cmp.Or(given.Text("id"), env.ID),
+		Grains: func() *value.Dict { return cmp.Or(given.Dict("grains"), env.Grains()) },
+		Pillar: func() *value.Dict {
+			own, _ := env.Pillar(ctx) // without one, nothing in it matches
+			return cmp.Or(given.Dict("pillar"), own)
+		},
+	})
 }
 
 func (x exchange) source(path string) (value.Value, error) {
@@ -100,7 +153,7 @@ func (x exchange) source(path string) (value.Value, error) {
 func (x exchange) applyState(env *function.Env, name string, args []value.Value, arguments *value.Dict) (value.Value, error) {
 	state := env.Registry.State(name)
 	if state == nil {
-		return nil, &function.UnknownError{Name: name, Fault: env.Registry.Fault(name)}
+		return nil, &function.UnknownError{Name: name, Fault: env.Registry.StateFault(name)}
 	}
 	params := state.Signature().Params
 	if len(args) > len(params) {

@@ -48,12 +48,18 @@ func (e *NoPythonError) Error() string {
 
 func startPython(env *function.Env) (*worker, error) {
 	python := pythonOf(env)
-	if env.Proc.Which(python) == "" {
+	argv := []string{python, "-B", "-u", "-c", bootstrap}
+	if salt := pythonSalt(env.Host); salt != "" {
+		if env.Proc.Which(salt) == "" {
+			return nil, fmt.Errorf("python_salt names %s, which is not a program; name a Python that can import Salt", salt)
+		}
+		argv = []string{salt, "-u", "-c", bootstrap, "borrow"}
+	} else if env.Proc.Which(python) == "" {
 		return nil, &NoPythonError{python}
 	}
 	sources, err := shimSources()
 	if err != nil {
 		return nil, err
 	}
-	return startWorker(env, []string{python, "-B", "-u", "-c", bootstrap}, sources), nil
+	return startWorker(env, argv, sources), nil
 }

@@ -20,7 +20,12 @@ import (
 )
 
 // foreignKinds are Salt's other kinds of custom module, which are not loaded.
-const foreignKinds = "beacons clouds engines executors log_handlers matchers output proxymodules renderers returners sdb serializers thorium"
+const foreignKinds = "clouds executors log_handlers matchers proxymodules serializers thorium"
+
+// PluginKinds are the kinds that both daemons load by name, when they need one.
+func PluginKinds() []Kind {
+	return []Kind{Beacons, Engines, Outputters, Renderers, Returners, SDB, Tops}
+}
 
 // Syncer offers the saltutil.sync_* functions, which copy custom code from the file server to this machine.
 type Syncer struct {
@@ -101,7 +106,7 @@ func (a syncArgs) list(ctx context.Context, env *function.Env) (offered []served
 				continue
 			}
 			offered = append(offered, served{saltenv, entry})
-			if folder := path.Dir(entry.Path); strings.HasSuffix(entry.Path, ".py") && slices.Contains(strings.Fields(foreignKinds+" proxy tops"), folder[1:]) {
+			if folder := path.Dir(entry.Path); strings.HasSuffix(entry.Path, ".py") && slices.Contains(strings.Fields(foreignKinds+" proxy"), folder[1:]) {
 				env.Log.Warn(fmt.Sprintf("%s is not loaded: Python modules in %s are not supported", entry.Path, folder))
 			}
 		}

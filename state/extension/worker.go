@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -27,6 +28,7 @@ const (
 
 // worker is one child process. One goroutine uses it at a time.
 type worker struct {
+	key      workerKey
 	input    *io.PipeWriter
 	messages chan *value.Dict // closed when its output ends
 	kill     context.CancelFunc
@@ -172,23 +174,31 @@ func (t *tail) lastWords() string {
 
 // workerKey tells apart the workers that cannot stand in for each other.
 type workerKey struct {
-	set        *set
+	set        *set // nil while no load's modules are in it
 	executable string
+}
+
+func (k workerKey) serves(wanted workerKey) bool {
+	return k.executable == wanted.executable && (k.set == wanted.set || k.set == nil || wanted.set == nil)
 }
 
 // pool holds a job's idle workers, so that its calls share one __context__.
 type pool struct {
 	mu    sync.Mutex
-	idle  map[workerKey][]*worker
+	idle  []*worker
 	timer *time.Timer
 }
 
 func (p *pool) take(key workerKey) *worker {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for n := len(p.idle[key]) - 1; n >= 0; n-- {
-		w := p.idle[key][n]
-		if p.idle[key] = p.idle[key][:n]; w.alive() {
+	for n := len(p.idle) - 1; n >= 0; n-- {
+		w := p.idle[n]
+		if !w.key.serves(key) {
+			continue
+		}
+		p.idle = slices.Delete(p.idle, n, n+1)
+		if w.alive() {
 			return w
 		}
 		w.stop()
@@ -196,13 +206,13 @@ func (p *pool) take(key workerKey) *worker {
 	return nil
 }
 
-func (p *pool) put(key workerKey, w *worker) {
+func (p *pool) put(w *worker) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.idle == nil {
-		p.idle, p.timer = map[workerKey][]*worker{}, time.AfterFunc(idleLimit, p.Release)
+	if p.timer == nil {
+		p.timer = time.AfterFunc(idleLimit, p.Release)
 	}
-	p.idle[key] = append(p.idle[key], w)
+	p.idle = append(p.idle, w)
 	p.timer.Reset(idleLimit)
 }
 
@@ -214,10 +224,8 @@ func (p *pool) Release() {
 		p.timer.Stop()
 	}
 	p.mu.Unlock()
-	for _, workers := range idle {
-		for _, w := range workers {
-			w.stop()
-		}
+	for _, w := range idle {
+		w.stop()
 	}
 }
 

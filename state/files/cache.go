@@ -10,6 +10,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"syscall"
 
 	"salt/state/store"
 )
@@ -26,7 +27,33 @@ func (c *Client) Open(ctx context.Context, saltenv, path string) (*os.File, erro
 	if entry.Local != "" {
 		return os.Open(entry.Local)
 	}
-	return c.openCached(ctx, saltenv, path, entry)
+	file, err := c.openCached(ctx, saltenv, path, entry)
+	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+		if spare := c.openElsewhere(ctx, saltenv, path, entry); spare != nil {
+			return spare, nil
+		}
+	}
+	return file, err
+}
+
+// openElsewhere gets a file past a full cache, since it may be the script that frees it. The copy has no name.
+func (c *Client) openElsewhere(ctx context.Context, saltenv, path string, entry Entry) *os.File {
+	const largestInMemory = 16 << 20
+	for _, dir := range []string{os.TempDir(), "/dev/shm"} {
+		if dir == "/dev/shm" && entry.Size > largestInMemory {
+			break
+		}
+		scratch, err := os.MkdirTemp(dir, "salt-")
+		if err != nil {
+			continue
+		}
+		file, err := NewClient(c.source(), scratch).openCached(ctx, saltenv, path, entry)
+		_ = os.RemoveAll(scratch)
+		if err == nil {
+			return file
+		}
+	}
+	return nil
 }
 
 // Cache returns the path of an up-to-date copy of a served file in the cache.

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"salt/state/source"
+	"salt/state/upstream"
 )
 
 // Module is one subject's execution functions and states, named without the module's prefix.
@@ -26,6 +27,8 @@ type Registry struct {
 	states    map[string]*State
 	faults    map[string]string  // by module
 	elsewhere map[string]Systems // where the functions and states that were left out do work
+	lender    Lender
+	loans     *loans // nil outside a job
 }
 
 // NewRegistry takes over the modules. Of two functions with one name, the later wins.
@@ -47,6 +50,8 @@ func (r *Registry) With(modules ...Module) *Registry {
 		states:    maps.Clone(r.states),
 		faults:    maps.Clone(r.faults),
 		elsewhere: maps.Clone(r.elsewhere),
+		lender:    r.lender,
+		loans:     r.loans,
 	}
 	extended.add(modules)
 	return extended
@@ -100,14 +105,22 @@ func (e *UnknownError) Error() string {
 
 // Function returns the named function, or an *UnknownError.
 func (r *Registry) Function(name string) (*Function, error) {
-	if f, ok := r.functions[name]; ok {
+	if f, ok := r.holder(name, false).functions[name]; ok {
 		return f, nil
 	}
-	return nil, &UnknownError{Name: name, Nearest: source.Nearest(name, r.FunctionNames()), Fault: r.Fault(name)}
+	fault := r.whyMissing(name, false, upstream.Functions())
+	return nil, &UnknownError{Name: name, Nearest: source.Nearest(name, r.FunctionNames()), Fault: fault}
 }
 
 // HasFaults reports whether any module could not be loaded.
-func (r *Registry) HasFaults() bool { return len(r.faults) > 0 }
+func (r *Registry) HasFaults() bool {
+	if r.loans == nil || len(r.faults) > 0 {
+		return len(r.faults) > 0
+	}
+	r.loans.mu.Lock()
+	defer r.loans.mu.Unlock()
+	return r.loans.lent.HasFaults()
+}
 
 // Fault says why the module of the named function or state could not be loaded, or is "".
 func (r *Registry) Fault(name string) string {
@@ -119,7 +132,7 @@ func (r *Registry) Fault(name string) string {
 }
 
 // HasFunction reports whether the named function exists.
-func (r *Registry) HasFunction(name string) bool { return r.functions[name] != nil }
+func (r *Registry) HasFunction(name string) bool { return r.holder(name, false).functions[name] != nil }
 
 // HasModule reports whether any function belongs to the named module.
 func (r *Registry) HasModule(name string) bool {
@@ -128,13 +141,13 @@ func (r *Registry) HasModule(name string) bool {
 			return true
 		}
 	}
-	return false
+	return len(r.Borrowed(name, false)) > 0
 }
 
 // State returns the named state, or nil.
-func (r *Registry) State(name string) *State { return r.states[name] }
+func (r *Registry) State(name string) *State { return r.holder(name, true).states[name] }
 
-// FunctionNames lists the functions, sorted.
+// FunctionNames lists the functions, sorted, without those that could be borrowed.
 func (r *Registry) FunctionNames() []string { return slices.Sorted(maps.Keys(r.functions)) }
 
 // StateNames lists the states, sorted.

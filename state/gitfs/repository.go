@@ -142,13 +142,40 @@ func (r *repository) fetch(ctx context.Context) error {
 	}
 	defer lock.Unlock()
 	r.removeStaleLocks()
+	if r.isEmpty(ctx) {
+		_ = os.RemoveAll(r.gitDir()) // if it stays, git says what is wrong with it
+	}
 	if _, err := os.Stat(filepath.Join(r.gitDir(), "objects", "pack")); err != nil {
-		if _, err := r.git(ctx, nil, nil, "init", "--quiet", "--bare", "--template="); err != nil {
+		if err := r.create(ctx); err != nil {
 			return err
 		}
 	}
 	_, err = r.git(ctx, nil, nil, append([]string{"fetch", "--quiet", "--prune", "--no-tags", "--", r.url}, r.refspecs...)...)
 	return err
+}
+
+// create makes the copy, with the remote's kind of hash: git cannot fetch across the two.
+func (r *repository) create(ctx context.Context) error {
+	listing, err := r.git(ctx, nil, nil, "ls-remote", "--", r.url)
+	if err != nil {
+		return err
+	}
+	args := []string{"init", "--quiet", "--bare", "--template="}
+	const sha256Digits = 64
+	if strings.IndexByte(listing, '\t') == sha256Digits {
+		args = append(args, "--object-format=sha256")
+	}
+	_, err = r.git(ctx, nil, nil, args...)
+	return err
+}
+
+// isEmpty reports a copy that has fetched nothing, which may have been made for the wrong kind of hash.
+func (r *repository) isEmpty(ctx context.Context) bool {
+	if r.current.Load() != nil && len(*r.current.Load()) > 0 {
+		return false
+	}
+	found, err := r.readRefs(ctx)
+	return err == nil && len(found) == 0
 }
 
 // lock waits for any other process that is fetching into the same copy.

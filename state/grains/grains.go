@@ -93,6 +93,25 @@ func (s *Set) SetCustom(custom *value.Dict) {
 	s.current.Store(&next)
 }
 
+// Lacking returns those of the given grains that are not built in, and that grains_blacklist allows.
+func (s *Set) Lacking(given *value.Dict) *value.Dict {
+	shot, lacking := s.current.Load(), value.NewDict()
+	for key, grain := range given.All() {
+		name := value.Str(key)
+		builtIn := slices.ContainsFunc(shot.groups, func(g group) bool { return strings.Contains(g.names, " "+name+" ") })
+		if !builtIn && !shot.blacklisted(name) {
+			lacking.Set(key, grain)
+		}
+	}
+	return lacking
+}
+
+func (s *snapshot) blacklisted(name string) bool {
+	return slices.ContainsFunc(value.Listify(s.opts.Get("grains_blacklist")), func(pattern value.Value) bool {
+		return regex.GlobOrFull(value.Str(pattern), name)
+	})
+}
+
 // layers returns what overrides the core grains, the weakest first.
 func (s *snapshot) layers() []*value.Dict {
 	file, _ := s.file()
@@ -120,10 +139,8 @@ func (s *snapshot) grain(name string) (value.Value, bool) {
 }
 
 func (s *snapshot) core(name string) (value.Value, bool) {
-	for _, pattern := range value.Listify(s.opts.Get("grains_blacklist")) {
-		if regex.GlobOrFull(value.Str(pattern), name) {
-			return nil, false
-		}
+	if s.blacklisted(name) {
+		return nil, false
 	}
 	word := " " + name + " "
 	for _, g := range s.groups {

@@ -46,7 +46,7 @@ func (k *Compilation) external(data *value.Dict) *value.Dict {
 				continue
 			}
 			if more, err := k.runKind(name, config, data); errors.Is(err, extension.ErrNoPillar) {
-				hint := cmp.Or(source.Suggestion(name, slices.Sorted(maps.Keys(k.kinds))), " If it is in _pillar, run saltutil.sync_pillar.")
+				hint := cmp.Or(source.Suggestion(name, slices.Sorted(maps.Keys(k.kinds))), " If it is in _pillar, run saltutil.sync_pillar; if it is Python Salt's, set python_salt.")
 				k.report("Failed to load ext_pillar %s: this kind is not supported.%s", name, hint)
 			} else if err != nil {
 				k.conceal("Failed to load ext_pillar "+name, err)
@@ -58,17 +58,24 @@ func (k *Compilation) external(data *value.Dict) *value.Dict {
 	return data
 }
 
-// runKind prefers a custom pillar to a built-in one of its name.
+// runKind prefers a custom pillar to a built-in one of its name, and that to Python Salt's.
 func (k *Compilation) runKind(name string, config value.Value, sofar *value.Dict) (*value.Dict, error) {
 	args, keywords := splitConfig(config)
 	if config == nil {
 		args = []value.Value{nil} // Salt passes even that
 	}
 	data, err := extension.Pillar(k.ctx, k.Env, name, sofar, args, keywords)
-	if kind := k.kinds[name]; kind != nil && errors.Is(err, extension.ErrNoPillar) {
-		return kind(k.ctx, k, config, sofar)
+	if !errors.Is(err, extension.ErrNoPillar) {
+		return data, err
 	}
-	return data, err
+	kind := k.kinds[name]
+	if lent := extension.Lent(k.Env.Host, extension.Pillars, name, kind != nil); lent != nil {
+		return lent.Pillar(k.ctx, k.Env, sofar, args, keywords)
+	}
+	if kind == nil {
+		return nil, err
+	}
+	return kind(k.ctx, k, config, sofar)
 }
 
 // splitConfig splits an ext_pillar's config as Salt passes it: a dict as keywords, and anything else by position.

@@ -119,6 +119,7 @@ func (c *Compiler) begin(ctx context.Context, id string, grains *value.Dict, req
 	}
 	render.ShareCache(c.host, host)
 	env := host.NewEnv(function.Job{})
+	env.Begin(ctx)
 	env.Inert, visible.env = request.Inert, env
 	env.SetPillar(request.Override.Clone())
 	k := &Compilation{

@@ -4,4 +4,6 @@ package conformance
 type order struct {
 	Case, Scratch     string
 	Binary, PythonDir string
+	// Peer is the folder of a Python Salt that works beside ours, or "".
+	Peer string
 }

@@ -23,6 +23,7 @@ func environment() []string {
 		"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "HOME=/root", "USER=root", "SHELL=/bin/bash", "LANG=C.UTF-8", "TZ=UTC",
 		// A binary built with the race detector reports to a file that fails the case, and exits at once.
 		"GORACE=log_path=/run/race atexit_sleep_ms=0",
+		"PEER=" + os.Getenv("PEER"),
 	}
 }
 
@@ -40,7 +41,7 @@ type player struct{ daemons map[string]daemon }
 
 func (o order) playSteps() error {
 	s, err := parse(o.Case)
-	if err != nil {
+	if err := errors.Join(err, os.Setenv("PEER", o.Peer)); err != nil {
 		return err
 	}
 	for _, file := range s.files {

@@ -18,6 +18,8 @@ const (
 	BinaryVariable = "SALT_TEST_BINARY"
 	// PythonVariable names the folder of a Python Salt's programs, to play cases against instead of ours.
 	PythonVariable = "SALT_PYTHON_BIN"
+	// PeerVariable names such a folder, which also holds a "python" that can import that Salt, for cases that use $PEER.
+	PeerVariable = "SALT_PYTHON_PEER"
 	// RecordVariable, with PythonVariable, rewrites each case's expected output from the run.
 	RecordVariable = "SALT_RECORD"
 	// StrictVariable makes a test fail where it would skip.
@@ -98,7 +100,10 @@ func Run(t testing.TB, text string) []Result {
 		Skip(t, "this test needs root, to make a throwaway machine from namespaces")
 	}
 	Need(t, needs(text)...)
-	o := order{Case: text, Scratch: t.TempDir(), PythonDir: os.Getenv(PythonVariable)}
+	o := order{Case: text, Scratch: t.TempDir(), PythonDir: os.Getenv(PythonVariable), Peer: os.Getenv(PeerVariable)}
+	if o.Peer == "" && regexp.MustCompile(`\$\{?PEER\b`).MatchString(text) {
+		t.Skip("this test needs a Python Salt; set", PeerVariable)
+	}
 	if o.PythonDir == "" {
 		o.Binary = Binary(t)
 	}

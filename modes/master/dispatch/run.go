@@ -81,10 +81,12 @@ func (r *run) tag() string { return "salt/" + r.kind + "/" + string(r.job.JID) }
 
 // begin stores a runner as a job, unless it only reads: that would fill the job cache with copies of itself.
 func (r *run) begin(ctx context.Context) {
-	if f, err := r.registry.Function(r.call.Call.Function); err == nil && !r.call.Wheel && (!f.ReadOnly || r.call.Async) {
+	name := r.call.Call.Function
+	f, err := r.registry.Function(name)
+	if !r.call.Wheel && (r.registry.MayBorrow(name, false) || err == nil && (!f.ReadOnly || r.call.Async)) {
 		request := jobs.Request{Job: r.job, Origin: storage.Runner, Targets: []wire.MinionID{wire.MinionID(r.Host.ID)}}
 		r.job.JID, r.stored, err = r.Jobs.Start(ctx, request)
-		r.Host.Log.Log(ctx, logging.Audit, "started a runner", "jid", r.job.JID, "user", r.job.User, "fun", f.Name)
+		r.Host.Log.Log(ctx, logging.Audit, "started a runner", "jid", r.job.JID, "user", r.job.User, "fun", name)
 		if err != nil {
 			r.Host.Log.Warn("a runner is running unrecorded", "jid", r.job.JID, "error", err)
 		}

@@ -158,6 +158,7 @@ func (r *Reactor) react(ctx context.Context, file string, event wire.Event) (err
 		}
 	}()
 	env := r.host.NewEnv(function.Job{Function: "reactor", User: r.user})
+	env.Begin(ctx)
 	defer env.Memo.Release()
 	requests, err := read(ctx, env, file)
 	for _, request := range requests {

@@ -19,6 +19,7 @@ import (
 	"salt/modes/editable"
 	"salt/state/bind"
 	"salt/state/engine"
+	"salt/state/extension"
 	"salt/state/function"
 	"salt/state/source"
 	"salt/state/value"
@@ -95,6 +96,10 @@ func parse(host *function.Host, name string, config value.Value) (*beacon, error
 		settings.Delete(key)
 	}
 	build, known := makers()[b.Module]
+	if plugin := extension.Find(host, extension.Beacons, b.Module, known); plugin != nil {
+		b.sensor = newPlugged(plugin, name, settings)
+		return b, nil
+	}
 	if !known {
 		return nil, fmt.Errorf(`Beacon "%s" %w.%s`, b.Module, errUnavailable, source.Suggestion(b.Module, available()))
 	}
@@ -172,11 +177,20 @@ type Set struct {
 	host    *function.Host
 	send    Sender
 	entries *editable.Setting
+	synced  chan struct{}
 }
 
 // New returns the host's beacons. With a nil Sender it only edits the saved ones, for a daemon that is not running.
 func New(host *function.Host, send Sender) *Set {
-	return &Set{host, send, editable.New(host, savedFile(), send == nil, nil)}
+	return &Set{host, send, editable.New(host, savedFile(), send == nil, nil), make(chan struct{}, 1)}
+}
+
+// Synced starts the tree's own beacons afresh, and those that could not run, since their code may have changed.
+func (s *Set) Synced() {
+	select {
+	case s.synced <- struct{}{}:
+	default:
+	}
 }
 
 // SetPillar takes the "beacons" of a new pillar.
@@ -185,8 +199,9 @@ func (s *Set) SetPillar(pillar *value.Dict) { s.entries.SetPillar(pillar) }
 // Run keeps each configured beacon running until ctx ends, and then waits for them.
 func (s *Set) Run(ctx context.Context) {
 	type started struct {
-		config value.Value
-		stop   context.CancelFunc
+		config  value.Value
+		stop    context.CancelFunc
+		builtIn bool
 	}
 	var workers sync.WaitGroup
 	defer workers.Wait()
@@ -210,16 +225,28 @@ func (s *Set) Run(ctx context.Context) {
 				continue
 			}
 			own, stop := context.WithCancel(ctx)
-			running[name] = started{config, stop}
-			if b, err := parse(s.host, name, config); err != nil {
+			running[name] = started{config: config, stop: stop}
+			b, err := parse(s.host, name, config)
+			if err != nil {
 				s.host.Log.Error(fmt.Sprintf("the beacon '%s' will not run: %v", name, err))
-			} else if b.Enabled {
+				continue
+			}
+			_, isPlugin := b.sensor.(*plugged)
+			running[name] = started{config, stop, !isPlugin}
+			if b.Enabled {
 				workers.Go(func() { b.run(own, s.send) })
 			}
 		}
 		select {
 		case <-ctx.Done():
 		case <-s.entries.Changed:
+		case <-s.synced:
+			for name, r := range running {
+				if !r.builtIn {
+					r.stop()
+					delete(running, name)
+				}
+			}
 		}
 	}
 }

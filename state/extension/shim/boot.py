@@ -10,9 +10,11 @@ SOURCES: dict[str, str]  # set by the command line that runs this file
 
 
 class Embedded:
-    """Finds the shim's modules, ahead of any Python Salt on this machine."""
+    """Finds the shim's modules. Its stand-in comes ahead of any Python Salt on this machine, unless that is to be used."""
 
     def find_spec(self, name: str, *_: object) -> ModuleSpec | None:
+        if "borrow" in sys.argv and name.partition(".")[0] == "salt":
+            return None
         stem = name.replace(".", "/")
         for path in (stem + ".py", stem + "/__init__.py"):
             if path in SOURCES and name != "boot":
@@ -28,10 +30,25 @@ class Embedded:
         exec(compile(SOURCES[path], "<shim>/" + path, "exec"), vars(module))
 
 
+def prepare_python_salt() -> None:
+    try:
+        import salt.exceptions  # noqa: F401
+    except Exception as error:
+        sys.exit(f"{sys.executable} cannot import Salt ({type(error).__name__}: {error}); mend python_salt in the config")
+    import salt_patches
+
+    sys.meta_path.insert(0, salt_patches.Patcher())
+    for name, patch in salt_patches.PATCHES.items():
+        if name in sys.modules:
+            patch(sys.modules[name])
+
+
 def main() -> None:
     if sys.version_info < (3, 8):
         sys.exit("custom modules need Python 3.8 or later")
     sys.meta_path.insert(0, Embedded())
+    if "borrow" in sys.argv:
+        prepare_python_salt()
     import salt_worker
 
     salt_worker.serve()

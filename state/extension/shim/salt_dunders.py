@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import copy
 import importlib
 from typing import Any, Callable, Iterator, Mapping, MutableMapping
 
-from salt_link import link
+from salt_link import BORROWING, link
 
 Function = Callable[..., Any]
 
@@ -20,10 +21,20 @@ class Fetched(MutableMapping[Any, Any]):
     def value(self) -> dict[Any, Any]:
         if self.held is None:
             self.held = link.ask(self.what)
+            if BORROWING and self.what == "opts":
+                import salt_borrow
+
+                self.held = salt_borrow.with_defaults(self.held)
         return self.held
 
     def copy(self) -> dict[Any, Any]:
         return self.value().copy()
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Fetched:
+        """Stays lazy, since Salt's loader copies the pillar whether or not anything reads it."""
+        copied = Fetched(self.what)
+        copied.held = copy.deepcopy(self.held, memo)
+        return copied
 
     def __getitem__(self, key: Any) -> Any:
         return self.value()[key]
@@ -69,23 +80,30 @@ class Prefixed:
 class Functions(Mapping[str, Function]):
     """Built-in functions are called over the link, and other Python ones directly."""
 
-    def __init__(self, states: bool) -> None:
-        self._states = states
+    def __init__(self, kind: str) -> None:
+        self._kind = kind
 
     def __getitem__(self, name: str) -> Function:
-        found = link.ask("locate", name=name, state=self._states)
-        if not found:
-            raise KeyError(name)
-        if found is not True:
+        found = link.ask("locate", name=name, kind=self._kind)
+        if "module" in found:
             import salt_loader
 
             direct: Function = getattr(salt_loader.load(found["module"]).module, found["function"])
             return direct
+        if found["borrow"]:
+            import salt_borrow
+
+            borrowed = salt_borrow.find(found["borrow"], name)
+            if borrowed:
+                return borrowed
+        if not found["built_in"]:
+            raise KeyError(name)
 
         def remote(*args: Any, **kwargs: Any) -> Any:
             kwargs = {key: item for key, item in kwargs.items() if not key.startswith("__pub_")}
             test = bool(opts.held and opts.held.get("test"))
-            result = link.ask("state" if self._states else "call", name=name, args=args, kwargs=kwargs, test=test)
+            what = "state" if self._kind == "states" else "call"
+            result = link.ask(what, name=name, kind=self._kind, args=args, kwargs=kwargs, test=test)
             if name.startswith(("grains.", "saltutil.")):
                 grains.held = pillar.held = None
             return result
@@ -98,14 +116,14 @@ class Functions(Mapping[str, Function]):
         return Prefixed(self, module)
 
     def __iter__(self) -> Iterator[str]:
-        return iter(link.ask("states" if self._states else "functions"))
+        return iter(link.ask("states" if self._kind == "states" else "functions", kind=self._kind))
 
     def __len__(self) -> int:
         return sum(1 for _ in self)
 
 
 class Utilities:
-    """__utils__: the tree's _utils, and then the shim's salt.utils."""
+    """__utils__: the tree's _utils, and then salt.utils."""
 
     def __init__(self) -> None:
         self.folders: list[str] = []
@@ -115,8 +133,13 @@ class Utilities:
 
         module, _, function = name.partition(".")
         try:
-            found = salt_loader.load_utility(self.folders, module) or importlib.import_module("salt.utils." + module)
-            result: Function = getattr(found, function)
+            found = salt_loader.load_utility(self.folders, module)
+            if BORROWING and not found:
+                import salt_borrow
+
+                borrowed: Function = salt_borrow.loader("utils")[name]
+                return borrowed
+            result: Function = getattr(found or importlib.import_module("salt.utils." + module), function)
         except (ModuleNotFoundError, AttributeError):
             raise KeyError(name) from None
         return result
@@ -129,13 +152,15 @@ class Utilities:
         return True
 
 
-functions, states, utilities = Functions(states=False), Functions(states=True), Utilities()
+# With no kind, __salt__ is what it is for the module in hand: the runners for a runner, and else the execution functions.
+functions, states, runners, utilities = Functions(""), Functions("states"), Functions("runners"), Utilities()
 
 
 def module_globals() -> dict[str, Any]:
     return {
         "__salt__": functions,
         "__states__": states,
+        "__runners__": runners,
         "__utils__": utilities,
         "__grains__": grains,
         "__pillar__": pillar,

@@ -13,6 +13,8 @@ from typing import Any
 
 from salt.exceptions import CommandExecutionError
 
+# Whether "salt" is an installed Python Salt, rather than our stand-in.
+BORROWING = "borrow" in sys.argv
 TAGS = ("__bytes__", "__pairs__", "__float__")
 
 
@@ -59,6 +61,7 @@ class Link:
         os.dup2(2, 1)
         self.writing = threading.RLock()
         self.asking = threading.RLock()
+        self.request: dict[str, Any] = {}  # the one in hand
 
     def send(self, message: dict[str, Any]) -> None:
         line = json.dumps(tag(message)).encode() + b"\n"

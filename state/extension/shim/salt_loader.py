@@ -1,4 +1,4 @@
-"""Loads a tree's Python files, and describes them."""
+"""Loads a tree's Python files or an installed Salt's modules, and describes them."""
 
 from __future__ import annotations
 
@@ -7,12 +7,13 @@ import linecache
 import os
 import sys
 from types import FunctionType, ModuleType
-from typing import Any, Dict, NamedTuple
+from typing import Any, Callable, Dict, NamedTuple
 
 import salt_dunders
-from salt_link import link
+from salt_link import BORROWING, link
 
-Reference = Dict[str, str]  # a module's kind, name, path, and how it is shown
+Reference = Dict[str, Any]  # a module's kind, name, path, how it is shown, and whether it is borrowed
+Function = Callable[..., Any]
 
 
 class Loaded(NamedTuple):
@@ -24,16 +25,34 @@ class Loaded(NamedTuple):
 loaded: dict[str, Loaded] = {}
 
 
+def package_of(reference: Reference) -> str:
+    """Makes the folder of a module a package, so that it can import its neighbours relatively."""
+    name, folder = f"salt.loaded.ext.{reference['kind']}", os.path.dirname(reference["path"])
+    package = sys.modules.setdefault(name, ModuleType(name))
+    if folder not in vars(package).setdefault("__path__", []):
+        package.__path__.append(folder)
+    return name
+
+
 def execute(reference: Reference, source: bytes, variables: dict[str, Any]) -> ModuleType:
-    module = ModuleType(f"salt.loaded.ext.{reference['kind']}.{reference['name']}")
-    module.__file__ = reference["path"]
+    package = package_of(reference)
+    module = ModuleType(f"{package}.{reference['name']}")
+    module.__file__, module.__package__ = reference["path"], package
     if os.path.basename(reference["path"]) == "__init__.py":
         module.__package__, module.__path__ = module.__name__, [os.path.dirname(reference["path"])]
-    vars(module).update(salt_dunders.module_globals(), **variables)
+    dunders = salt_dunders.module_globals()
+    vars(module).update(dunders, **variables)
     sys.modules[module.__name__] = module
     shown = reference["shown"]
     linecache.cache[shown] = (len(source), None, source.decode(errors="replace").splitlines(True), shown)
     exec(compile(source, shown, "exec", dont_inherit=True), vars(module))
+    for name, neighbour in list(sys.modules.items()):
+        if name.startswith(package + ".") and "__salt__" not in vars(neighbour):
+            vars(neighbour).update(dunders)
+    if BORROWING:
+        import salt_inspect
+
+        link.ask("imported", args=salt_inspect.beyond_stand_in(source))
     return module
 
 
@@ -58,6 +77,33 @@ def load(reference: Reference) -> Loaded:
     name = verdict if isinstance(verdict, str) else getattr(module, "__virtualname__", reference["name"])
     loaded[path] = Loaded(module, name, None)
     return loaded[path]
+
+
+def function_of(reference: Reference, name: str) -> Function | None:
+    """A module's function, if it has one of that name. A module that cannot be had is an error."""
+    from salt.exceptions import SaltException
+
+    found: Function | None
+    if reference.get("borrowed"):
+        import salt_borrow
+
+        found = salt_borrow.find(reference["kind"], f"{reference['name']}.{name}")
+        if found:
+            return found
+        functions, declined = salt_borrow.functions_of(reference["kind"], reference["name"], name)
+        if not functions and declined is None:
+            raise NoSuchModule
+    else:
+        module, _, declined = load(reference)
+        attributes = {alias: attribute for attribute, alias in getattr(module, "__func_alias__", {}).items()}
+        found = getattr(module, attributes.get(name, name), None)
+    if declined is not None:
+        raise SaltException(f"'{reference['name']}' __virtual__ returned False: {declined}")
+    return found
+
+
+class NoSuchModule(Exception):
+    """Python Salt has no module of the name."""
 
 
 def load_utility(folders: list[str], name: str) -> ModuleType | None:
@@ -85,7 +131,7 @@ def public_functions(module: ModuleType) -> dict[str, FunctionType]:
     }
 
 
-def parameters(function: FunctionType) -> list[dict[str, Any]]:
+def parameters(function: Function) -> list[dict[str, Any]]:
     import inspect
 
     described: list[dict[str, Any]] = []
@@ -103,21 +149,21 @@ def parameters(function: FunctionType) -> list[dict[str, Any]]:
     return described
 
 
-def describe(reference: Reference) -> dict[str, Any]:
+def document(attribute: str, function: Function) -> dict[str, Any]:
     import inspect
 
+    return {"attribute": attribute, "doc": inspect.getdoc(function) or "", "params": parameters(function)}
+
+
+def describe(reference: Reference, sought: str) -> dict[str, Any]:
+    if reference.get("borrowed"):
+        import salt_borrow
+
+        functions, declined = salt_borrow.functions_of(reference["kind"], reference["name"], sought)
+        return {"declined": declined, "functions": {name: document(name, item) for name, item in functions.items()}}
     module, name, declined = load(reference)
     if declined is not None:
         return {"declined": declined}
     aliases = getattr(module, "__func_alias__", {})
-    return {
-        "name": name,
-        "functions": {
-            aliases.get(attribute, attribute): {
-                "attribute": attribute,
-                "doc": inspect.getdoc(function) or "",
-                "params": parameters(function),
-            }
-            for attribute, function in public_functions(module).items()
-        },
-    }
+    own = public_functions(module).items()
+    return {"name": name, "functions": {aliases.get(key, key): document(key, item) for key, item in own}}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import faulthandler
+import io
 import logging
 import signal
 import sys
@@ -12,7 +13,7 @@ from typing import Any, Dict
 import salt_dunders
 import salt_loader
 from salt.exceptions import SaltException
-from salt_link import link
+from salt_link import BORROWING, link
 
 Message = Dict[str, Any]
 
@@ -29,13 +30,28 @@ class Forwarder(logging.Handler):
             self.handleError(record)
 
 
+initialised: set[tuple[str, str]] = set()
+
+
+def initialise(reference: salt_loader.Reference) -> None:
+    """Calls a state module's mod_init before each of its states, until it returns true."""
+    key = (reference["name"], reference["path"])
+    mod_init = None if key in initialised else salt_loader.function_of(reference, "mod_init")
+    if mod_init is None or mod_init(salt_dunders.low.copy()):
+        initialised.add(key)
+
+
 def call(request: Message) -> Message:
-    module, _, declined = salt_loader.load(request["module"])
-    if declined is not None:
-        raise SaltException(f"'{request['module']['name']}' __virtual__ returned False: {declined}")
+    reference = request["module"]
+    function = salt_loader.function_of(reference, request["function"])
+    if function is None:
+        return {"error": f"'{reference['name']}' has no function '{request['function']}'", "cause": "no function"}
     for other in salt_loader.loaded.values():
         vars(other.module)["__env__"] = request["saltenv"]
-    function = getattr(module, request["function"])
+    if reference["kind"] == "states":
+        initialise(reference)
+    if reference["kind"] == "renderers":
+        return {"return": run_renderer(function, *request["args"], **request["kwargs"])}
     try:
         result = function(*request["args"], **request["kwargs"])
     except TypeError as error:
@@ -45,6 +61,18 @@ def call(request: Message) -> Message:
     finally:
         retcode = salt_dunders.context.pop("retcode", 0)
     return {"return": result, "retcode": retcode}
+
+
+def run_renderer(render: salt_loader.Function, data: Any, *args: Any, **kwargs: Any) -> Any:
+    """Text passes between renderers as a file."""
+    if render.__module__.endswith(".pyobjects") and "pyobjects_states" not in salt_dunders.context:
+        # Left to itself it would know only the states that Python Salt can run on this machine.
+        known = salt_dunders.context["pyobjects_states"] = {}
+        for name in link.ask("states", all=True):
+            module, _, function = name.partition(".")
+            known.setdefault(module, {})[function] = None
+    result = render(io.StringIO(data) if isinstance(data, str) else data, *args, **kwargs)
+    return result.read() if hasattr(result, "read") else result
 
 
 def render(request: Message) -> Message:
@@ -63,6 +91,10 @@ def render(request: Message) -> Message:
 
 
 def gather_grains(request: Message) -> Message:
+    if request["module"].get("borrowed"):
+        import salt_borrow
+
+        return {"return": salt_borrow.gather_grains()}
     module, _, declined = salt_loader.load(request["module"])
     grains: dict[Any, Any] = {}
     for function in salt_loader.public_functions(module).values() if declined is None else ():
@@ -83,7 +115,7 @@ def gather_grains(request: Message) -> Message:
 
 def answer(request: Message) -> Message:
     if request["do"] == "describe":
-        return {"return": salt_loader.describe(request["module"])}
+        return {"return": salt_loader.describe(request["module"], request.get("function", ""))}
     if request["do"] == "inspect":
         import salt_inspect
 
@@ -95,6 +127,8 @@ def explain(error: BaseException) -> Message:
     """An exception as the host reports it: at the innermost line of the tree's own code."""
     if isinstance(error, WrongArguments):
         return {"error": str(error), "cause": "arguments"}
+    if isinstance(error, salt_loader.NoSuchModule):
+        return {"error": "Python Salt has no such module", "cause": "no module"}
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith("<")]
     own = [frame for frame in frames if not frame.filename.startswith(sys.base_prefix + "/lib")] or frames
     fault: Message = {"error": f"{type(error).__name__}: {error}"}
@@ -104,7 +138,7 @@ def explain(error: BaseException) -> Message:
         return {**fault, "error": str(error), "cause": "raised"}
     if isinstance(error, SyntaxError) and error.filename and not error.filename.startswith("<"):
         return {"error": f"SyntaxError: {error.msg}", "file": error.filename, "line": error.lineno}
-    if isinstance(error, ModuleNotFoundError) and error.name and error.name.startswith("salt."):
+    if isinstance(error, ModuleNotFoundError) and error.name and error.name.startswith("salt.") and not BORROWING:
         import salt_inspect
 
         fault["error"] = salt_inspect.lacking(error.name)
@@ -120,11 +154,11 @@ def serve() -> None:
     faulthandler.enable()
     if hasattr(faulthandler, "register"):
         faulthandler.register(signal.SIGTERM, chain=True)
-    logging.root.addHandler(Forwarder())
-    for level in ("trace", "garbage", "profile"):
+    logging.root.handlers[:] = [Forwarder()]
+    for level in () if BORROWING else ("trace", "garbage", "profile"):
         setattr(logging.Logger, level, logging.Logger.debug)
     while True:
-        request = link.receive()
+        request = link.request = link.receive()
         logging.root.setLevel(logging.DEBUG if request["debug"] else logging.INFO)
         salt_dunders.utilities.folders = request["utils"]
         sys.path.extend(folder for folder in request["utils"] if folder not in sys.path)

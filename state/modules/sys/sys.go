@@ -5,7 +5,9 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 
+	"salt/state/extension"
 	"salt/state/function"
 	"salt/state/regex"
 	"salt/state/value"
@@ -15,19 +17,45 @@ import (
 type Catalog struct {
 	Names []string // sorted
 	Find  func(name string) *function.Declaration
+
+	borrowed func(module string) []string // may be nil
 }
 
 // Functions is the catalog of a registry's functions.
 func Functions(r *function.Registry) Catalog {
-	return Catalog{r.FunctionNames(), func(name string) *function.Declaration {
-		f, _ := r.Function(name)
-		return &f.Declaration
-	}}
+	find := func(name string) *function.Declaration {
+		if f, err := r.Function(name); err == nil {
+			return &f.Declaration
+		}
+		return r.Declaration(name, false)
+	}
+	return Catalog{Names: r.FunctionNames(), Find: find, borrowed: func(module string) []string { return r.Borrowed(module, false) }}
 }
 
 // States is the catalog of a registry's states.
 func States(r *function.Registry) Catalog {
-	return Catalog{r.StateNames(), func(name string) *function.Declaration { return &r.State(name).Declaration }}
+	find := func(name string) *function.Declaration {
+		if s := r.State(name); s != nil {
+			return &s.Declaration
+		}
+		return r.Declaration(name, true)
+	}
+	return Catalog{Names: r.StateNames(), Find: find, borrowed: func(module string) []string { return r.Borrowed(module, true) }}
+}
+
+// Borrowing adds what can be borrowed of the modules that the patterns name outright.
+func (c Catalog) Borrowing(patterns []string) Catalog {
+	names := slices.Clone(c.Names)
+	for _, pattern := range patterns {
+		module, _, _ := strings.Cut(pattern, ".")
+		_, ours := slices.BinarySearch(c.Names, pattern)
+		if c.borrowed != nil && !ours && module != "" && !strings.ContainsAny(module, "*?[") {
+			names = append(names, c.borrowed(module)...)
+		}
+	}
+	slices.Sort(names)
+	c.Names = slices.Compact(names)
+	return c
 }
 
 // Selection is the arguments of a function that lists or documents.
@@ -41,7 +69,7 @@ func Module() function.Module {
 	add := func(name, doc string, catalog func(*function.Registry) Catalog, answer func(Catalog, []string) value.Value) {
 		module.Functions = append(module.Functions, function.Query(name, doc,
 			func(_ context.Context, env *function.Env, a Selection) (value.Value, error) {
-				return answer(catalog(env.Registry), a.Patterns), nil
+				return answer(catalog(env.Registry).Borrowing(a.Patterns), a.Patterns), nil
 			}))
 	}
 	add("doc", "Return the documentation of execution functions.", Functions, Catalog.Docs)
@@ -52,6 +80,13 @@ func Module() function.Module {
 	add("list_state_functions", "List states.", States, Catalog.List)
 	add("list_modules", "List the modules that have execution functions.", Functions, Catalog.Modules)
 	add("list_state_modules", "List the modules that have states.", States, Catalog.Modules)
+	module.Functions = append(module.Functions, function.Query("list_borrowed",
+		"Return what this machine has borrowed from Python Salt, by kind, with the day on which it last did. If nothing, it can do without.",
+		func(_ context.Context, env *function.Env, a struct {
+			Days int `arg:"days" doc:"Leave out what was last used longer ago than this."`
+		}) (*value.Dict, error) {
+			return extension.Borrowed(env.Host, time.Duration(a.Days)*24*time.Hour)
+		}))
 	return module
 }
 

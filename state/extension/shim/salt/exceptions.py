@@ -51,3 +51,11 @@ class SaltRunnerError(SaltException):
 
 class TimeoutError(SaltException):
     pass
+
+
+def __getattr__(name: str) -> type[SaltException]:
+    """Salt's other exceptions differ only in their names."""
+    if not name.endswith(("Error", "Exception", "Exit", "Timeout", "Failure", "NotFound", "Found")):
+        raise AttributeError(f"'salt.exceptions.{name}' is not supported, being a part of Python Salt")
+    made = globals()[name] = type(name, (SaltException,), {})
+    return made

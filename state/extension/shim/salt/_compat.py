@@ -1,0 +1,5 @@
+"""Salt's old home for ipaddress."""
+
+import ipaddress
+
+__all__ = ["ipaddress"]

@@ -1,0 +1,6 @@
+"""TOML."""
+
+from salt.serializers._shared import deserializer, serializer
+
+available = True
+serialize, deserialize = serializer("toml"), deserializer("toml")

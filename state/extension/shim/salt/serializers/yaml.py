@@ -1,0 +1,6 @@
+"""YAML."""
+
+from salt.serializers._shared import deserializer, serializer
+
+available = True
+serialize, deserialize = serializer("yaml"), deserializer("yaml")
