@@ -70,12 +70,13 @@ type localCommand struct {
 	Returners   string        `arg:"ret"`
 	ReturnerSet string        `arg:"ret_config"`
 	Subset      int           `arg:"subset,alias=sub" default:"3"`
-	Batch       string        `arg:"batch" default:"10%"`
+	Batch       string        `arg:"batch"`
 	BatchWait   time.Duration `arg:"batch_wait"`
 	MaxFail     string        `arg:"batch_max_fail"`
 	FailHard    bool          `arg:"failhard"`
 	JID         wire.JID      `arg:"jid"`
 	Raw         value.Value   `arg:"raw,unsupported"`
+	invoke.GateArgs
 }
 
 // calls gives each function its own arguments, and all of them the keywords.
@@ -117,10 +118,13 @@ func (c localCommand) publication(variant string) (p wire.Publication, err error
 	target.Delimiter = c.Delimiter
 	p.Job.Target, p.Job.Metadata = target, metadata
 	p.Job.Returners, p.Job.ReturnerConfig = strings.Fields(strings.ReplaceAll(c.Returners, ",", " ")), c.ReturnerSet
-	switch variant {
-	case "batch":
-		p.Batch = &wire.Batch{Size: c.Batch, Wait: c.BatchWait, MaxFail: c.MaxFail, FailHard: c.FailHard}
-	case "subset":
+	gates, err := c.Gates(func(name string) string { return name })
+	switch {
+	case variant == "batch", gates != nil && variant == "async" && c.Batch != "":
+		p.Batch = &wire.Batch{Size: cmp.Or(c.Batch, "10%"), Wait: c.BatchWait, MaxFail: c.MaxFail, FailHard: c.FailHard, Gates: gates}
+	case gates != nil:
+		err = errors.New("batch_check and its kin need the client local_batch, or local_async with batch")
+	case variant == "subset" && err == nil:
 		if p.Subset = c.Subset; c.Subset < 1 {
 			err = errors.New("subset must be above 0")
 		}
@@ -136,7 +140,7 @@ func publish(ctx context.Context, master client.Client, variant string, command 
 		return nil, badRequest(err.Error())
 	}
 	all := value.NewDict()
-	_, err = master.Publish(ctx, p, func(tally *wire.Tally, news wire.Update) error {
+	tally, err := master.Publish(ctx, p, func(tally *wire.Tally, news wire.Update) error {
 		if p.Async && news.Targets != nil {
 			all.Update(value.NewDict("jid", string(tally.JID), "minions", value.Strings(news.Targets)))
 		}
@@ -150,10 +154,21 @@ func publish(ctx context.Context, master client.Client, variant string, command 
 	if wire.CodeOf(err) == wire.CodeNoMatch {
 		err = nil
 	}
-	if p.Batch == nil {
+	if p.Batch == nil || p.Async {
 		results = []value.Value{all}
+	} else if p.Batch.Gates != nil && tally.Halted != "" {
+		results = append(results, haltOf(tally))
 	}
 	return results, err
+}
+
+// haltOf ends the results of a batch with gates that halted, under a key that no minion can have.
+func haltOf(tally *wire.Tally) *value.Dict {
+	halt := value.NewDict("jid", string(tally.JID), "halted_reason", tally.Halted, "reverted", tally.Reverted != nil)
+	if tally.Reverted != nil {
+		halt.Update(value.NewDict("revert_jid", string(tally.Reverted.JID), "revert_failed", value.Strings(tally.Reverted.Failed)))
+	}
+	return value.NewDict(".batch", halt)
 }
 
 // shape gives False for a minion that did not answer, as Salt does.
@@ -161,12 +176,19 @@ func (c localCommand) shape(jid wire.JID, result wire.Result) value.Value {
 	if !result.Status.Answered() {
 		return false
 	}
-	if !c.FullReturn {
+	unhealthy := result.Health != nil && result.Health.Fault != ""
+	if !c.FullReturn && !unhealthy {
 		return result.Shown()
 	}
 	full := value.NewDict("ret", result.Shown(), "retcode", result.Return.Retcode, "jid", string(jid))
 	if result.Return.Outputter != "" {
 		full.Set("out", result.Return.Outputter)
+	}
+	if unhealthy {
+		full.Update(value.NewDict("retcode", result.Exit(), "gate", "The minion "+result.Health.Fault+"."))
+		if last := result.Health.Last; last != nil {
+			full.Set("check", last.Value.Value())
+		}
 	}
 	return full
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"salt/state/source"
+	"salt/state/value"
 )
 
 // text declares a flag that takes a value. names are separated by spaces, the long one first.
@@ -64,6 +65,25 @@ func duration(into *time.Duration, names, usage string) cli.Flag {
 		} else if *into, err = time.ParseDuration(text); err != nil || *into < 0 {
 			return fmt.Errorf("give seconds, or a time such as 90s, 10m or 2h")
 		}
+		return nil
+	})
+}
+
+// positive is duration for a time that cannot be 0.
+func positive(into *time.Duration, names, usage string) cli.Flag {
+	read := duration(into, names, usage).(*cli.GenericFlag).Value
+	return parsed(names, usage, func(text string) error {
+		if err := read.Set(text); err != nil || *into > 0 {
+			return err
+		}
+		return fmt.Errorf("give a time above 0")
+	})
+}
+
+// given declares a flag whose text stays None unless it is given.
+func given(into *value.Value, names, usage string) cli.Flag {
+	return parsed(names, usage, func(text string) error {
+		*into = text
 		return nil
 	})
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"salt/modes/daemon"
+	"salt/modes/invoke"
 	"salt/modes/master/rollout"
 	"salt/modes/progress"
 	"salt/state/value"
@@ -24,6 +25,7 @@ type saltCommand struct {
 	jobFlags
 	publication                      wire.Publication
 	batch                            wire.Batch
+	gates                            invoke.GateArgs
 	safeSize, separator              string
 	compound, preview, doc, progress bool
 	report
@@ -44,6 +46,13 @@ func publishCommand() command {
 			duration(&c.batch.Wait, "batch-wait", "leave a freed slot empty for `SECONDS`"),
 			text(&c.batch.MaxFail, "batch-max-fail", "halt once more than `N` or N% have failed"),
 			toggle(&c.batch.FailHard, "failhard", "halt the batch at its first failure"),
+			given(&c.gates.Check, "batch-check", "free a slot only once `'FUN ARG...'` passes on its minion"),
+			positive(&c.gates.CheckTimeout, "batch-check-timeout", "try the check for `SECONDS` (default: 60)"),
+			given(&c.gates.Revert, "batch-revert", "if the batch halts on failures, run `'FUN ARG...'` on all who got the job"),
+			toggle(&c.gates.Pause, "batch-pause", "halt after the first step, until batch.resume"),
+			given(&c.gates.By, "batch-by", "finish all minions with one value of `GRAIN` before the next"),
+			toggle(&c.gates.Reboot, "batch-reboot", "free a slot only once its machine has restarted"),
+			positive(&c.gates.RebootTimeout, "batch-reboot-timeout", "wait `SECONDS` for a restart (default: 600)"),
 			count(&c.batch.From, "batch-safe-limit", "make it a batch if `N` or more minions match"),
 			text(&c.safeSize, "batch-safe-size", "the `SIZE` of that batch (default: 8)"),
 			toggle(&c.static, "static s", "print all results at the end, as one document"),
@@ -140,7 +149,13 @@ func (c *saltCommand) readBatch() error {
 		c.batch.From = limit
 	}
 	c.batch.FailHard = c.batch.FailHard || value.Truthy(opts.Get("failhard"))
+	var err error
+	c.batch.Gates, err = c.gates.Gates(func(name string) string { return "--" + strings.ReplaceAll(name, "_", "-") })
 	switch {
+	case err != nil:
+		return usageError{err}
+	case c.batch.Gates != nil && c.batch.Size == "":
+		return usagef("--batch-check, -revert, -pause, -by and -reboot need a batch; add -b SIZE")
 	case c.batch.Size != "":
 		c.batch.From = 0
 	case c.batch.From > 1:
@@ -150,7 +165,7 @@ func (c *saltCommand) readBatch() error {
 	default:
 		return nil
 	}
-	_, err := rollout.ParseSteps(c.batch.Size, 1)
+	_, err = rollout.ParseSteps(c.batch.Size, 1)
 	if c.batch.MaxFail != "" && err == nil {
 		_, err = rollout.ParseBudget(c.batch.MaxFail, 1)
 	}

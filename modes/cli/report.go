@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -11,6 +12,7 @@ import (
 	"time"
 
 	"salt/modes/master/rollout"
+	"salt/modes/output"
 	"salt/state/value"
 	"salt/transport/wire"
 )
@@ -57,7 +59,7 @@ func (r *report) take(tally *wire.Tally, news wire.Update) error {
 			r.begin(tally)
 		}
 		for i := 0; i < len(news.Results) && !r.async; i++ {
-			if err := r.result(tally, news.Results[i]); err != nil {
+			if err := errors.Join(r.result(tally, news.Results[i]), r.health(news.Results[i])); err != nil {
 				return err
 			}
 		}
@@ -108,6 +110,32 @@ func (r *report) result(tally *wire.Tally, result wire.Result) error {
 		return r.tool.show(data, result.Return.Outputter)
 	}
 	return nil
+}
+
+// health says why a target's gate failed. Where a program reads the results, that goes to standard error.
+func (r *report) health(result wire.Result) error {
+	health := result.Health
+	if health == nil || health.Fault == "" {
+		return nil
+	}
+	to, text := io.Writer(r.tool.out), fmt.Sprintf("\nMinion %s %s.\n", result.Minion, health.Fault)
+	if r.static || !slices.Contains([]string{"", "nested", "highstate"}, r.tool.outputter) {
+		to = os.Stderr
+	}
+	if last := health.Last; last != nil {
+		outputter, options := "nested", r.tool.options
+		if last.Outputter == "highstate" {
+			outputter = last.Outputter
+		}
+		options.Failed = true
+		answer, err := output.Format(outputter, value.NewDict(string(result.Minion), last.Value.Value()), options)
+		if err != nil {
+			return err
+		}
+		text += "Its last answer:\n" + answer
+	}
+	_, err := io.WriteString(to, text)
+	return err
 }
 
 // finish prints what was held back, and returns the exit status.
@@ -194,11 +222,18 @@ func (r *report) concludeBatch(tally *wire.Tally, worst int) error {
 		worst = max(worst, statusFailure)
 		lines = append(lines, "Batch run stopped due to "+cmp.Or(map[string]string{
 			rollout.ReasonStop: "batch.stop", rollout.ReasonMaxFail: "--batch-max-fail", rollout.ReasonInterrupted: "an interruption",
+			rollout.ReasonFailure: "a failure", rollout.ReasonPaused: "--batch-pause",
 		}[tally.Halted], tally.Halted)+".")
+	}
+	var unreverted []wire.MinionID
+	if tally.Reverted != nil {
+		unreverted = tally.Reverted.Failed
+		lines = append(lines, "The batch was reverted. For the revert's results, run: salt-run jobs.lookup_jid "+string(tally.Reverted.JID))
 	}
 	long := false
 	for _, group := range []named{
 		{"Failed on", r.failed(tally)},
+		{"The revert failed on", unreverted},
 		{"No answer from", tally.With(wire.StatusSilent)},
 		{"Never ran on", tally.With(wire.StatusPending, wire.StatusNotConnected, wire.StatusExpired)},
 	} {
@@ -209,7 +244,7 @@ func (r *report) concludeBatch(tally *wire.Tally, worst int) error {
 	if long {
 		lines = append(lines, "For them all, run: salt-run jobs.statuses "+string(tally.JID))
 	}
-	if len(tally.With(wire.StatusPending)) > 0 {
+	if len(tally.With(wire.StatusPending)) > 0 && tally.Reverted == nil {
 		lines = append(lines, "To go on, run: salt-run batch.resume "+string(tally.JID))
 	}
 	return exit{worst, strings.Join(lines, "\n")}

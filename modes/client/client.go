@@ -36,7 +36,11 @@ func (c Client) Explain(err error) error {
 func (c Client) Publish(ctx context.Context, p wire.Publication, report func(*wire.Tally, wire.Update) error) (*wire.Tally, error) {
 	p.Requester = c.Requester
 	f := follower{Client: c, report: report, async: p.Async}
-	err := wire.Publish.Stream(ctx, c.Socket, p, f.take)
+	method := wire.Publish
+	if p.Batch != nil && p.Batch.Gates != nil {
+		method = wire.PublishGated
+	}
+	err := method.Stream(ctx, c.Socket, p, f.take)
 	if f.tally.JID != "" {
 		err = f.rejoin(ctx, err, wire.WatchQuery{JID: f.tally.JID, Key: f.tally.Key, Progress: p.Job.Progress, Driver: !p.Async})
 	}

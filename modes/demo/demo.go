@@ -37,6 +37,11 @@ restart:
     - onchanges:
       - file: page
 `
+	// healthy is the gate, which release 3 does not pass.
+	healthy = `{% set page = salt['file.read'](opts.root_dir ~ '/site/index.html') %}
+the page loads:
+  test.{{ 'fail' if 'Release 3' in page else 'succeed' }}_without_changes
+`
 )
 
 type stage struct {
@@ -77,7 +82,7 @@ func Run(ctx context.Context, out io.Writer, keep bool) (err error) {
 	}
 	fmt.Fprintf(out, "\nThe fleet is still up. In another terminal, try:\n\n"+
 		"  export SALT_CONFIG_DIR=%[1]s/master SALT_SALTFILE= PATH=%[1]s/bin:$PATH\n  salt '*' grains.item os osrelease\n"+
-		"  salt '*' -b 1,50%% state.apply rollout pillar='{release: 3}'\n  salt run jobs.list_jobs\n\n"+
+		"  salt '*' -b 1,50%% state.apply rollout pillar='{release: 4}'\n  salt run jobs.list_jobs\n\n"+
 		"The states are in %[1]s/states. Ctrl-C here stops the fleet and removes the folder.\n", s.dir)
 	if <-fleet.Done(); ctx.Err() != nil {
 		return nil
@@ -96,7 +101,8 @@ func (s stage) furnish() error {
 	in := func(name string) string { return filepath.Join(s.dir, name) }
 	settings := func(pairs ...value.Value) string { return value.Repr(value.NewDict(pairs...)) + "\n" }
 	files := map[string]string{
-		"states/rollout.sls": rollout, "pillar/top.sls": "base:\n  '*': [release]\n", "pillar/release.sls": "release: 2\n",
+		"states/rollout.sls": rollout, "states/healthy.sls": healthy,
+		"pillar/top.sls": "base:\n  '*': [release]\n", "pillar/release.sls": "release: 2\n",
 		"master/master": settings("root_dir", in("master"), "interface", "127.0.0.1", "ret_port", port, "auto_accept", true,
 			"file_roots", value.NewDict("base", value.NewList(in("states"))), "pillar_roots", value.NewDict("base", value.NewList(in("pillar")))),
 	}
@@ -110,12 +116,16 @@ func (s stage) furnish() error {
 	return errors.Join(err, os.Mkdir(in("bin"), 0o755), os.Symlink(s.program, in("bin/salt")))
 }
 
-func (s stage) salt(ctx context.Context, args ...string) (string, error) {
-	result, err := proc.Context{}.Check(ctx, proc.Command{
+func (s stage) command(args []string) proc.Command {
+	return proc.Command{
 		Argv: append([]string{s.program}, args...),
 		// A Saltfile could name the config of a real fleet.
 		Env: []string{"SALT_CONFIG_DIR=" + filepath.Join(s.dir, "master"), "SALT_SALTFILE="},
-	})
+	}
+}
+
+func (s stage) salt(ctx context.Context, args ...string) (string, error) {
+	result, err := proc.Context{}.Check(ctx, s.command(args))
 	return result.Stdout, err
 }
 
@@ -162,5 +172,20 @@ func (s stage) perform(ctx context.Context) error {
 			return err
 		}
 	}
-	return nil
+	return s.stopBadRelease(ctx)
+}
+
+func (s stage) stopBadRelease(ctx context.Context) error {
+	const line = "'*' -b 1,100% state.apply rollout pillar='{release: 3}' --state-output=terse \\\n" +
+		"    --batch-check 'state.apply healthy' --batch-check-timeout 1 --batch-revert 'state.apply rollout'"
+	fmt.Fprintf(s.out, "\nRelease 3 applies cleanly, but breaks the page. A gate stops it at the first minion.\n\n$ salt %s\n", line)
+	args, _ := proc.Split(strings.ReplaceAll(line, "\\\n", "")) // it is well formed
+	command := s.command(args)
+	command.MergeStderr = true
+	result, err := proc.Context{}.Run(ctx, command)
+	fmt.Fprint(s.out, result.Stdout)
+	if err == nil && !strings.Contains(result.Stdout, "was reverted") {
+		err = errors.New("the demo's gate did not stop the release")
+	}
+	return err
 }

@@ -100,7 +100,7 @@ func TestTheHandlersAreThoseThatWeList(t *testing.T) {
 			"tree.read", "tree.survey",
 		},
 		new(slices.Sorted(maps.Keys(s.clientHandlers()))): {
-			"event.listen", "event.post", "job.halt", "job.preview", "job.publish", "job.watch", "master.run", "session.login", "session.logout",
+			"event.listen", "event.post", "job.halt", "job.preview", "job.publish", "job.rollout", "job.watch", "master.run", "session.login", "session.logout",
 		},
 	} {
 		if !slices.Equal(*got, want) {
@@ -248,12 +248,20 @@ func TestUsersGetOnlyWhatTheirRulesGive(t *testing.T) {
 	}
 	ann, redirected := as("ann", "sesame"), publication("web1", call("test.ping"))
 	redirected.Job.ReturnerKwargs = must(wire.Pack(value.NewDict("filename", "/etc/passwd")))
+	gated := func(gates wire.Gates) wire.Publication {
+		p := publication("web1", call("test.ping"))
+		p.Batch = &wire.Batch{Size: "1", Gates: &gates}
+		return p
+	}
 	expect(t, "", map[string]error{
-		"allowed calls": publish(ann, publication("web*", call("test.ping"), call("cmd.run", "echo hi"), call("test.echo", "text=ok"))),
-		"a runner":      run(ann, false, "jobs.active"),
-		"a hook":        post(ann, "salt/netapi/hook/ci"),
+		"an allowed check": publish(ann, gated(wire.Gates{Check: new(call("cmd.run", "echo hi"))})),
+		"allowed calls":    publish(ann, publication("web*", call("test.ping"), call("cmd.run", "echo hi"), call("test.echo", "text=ok"))),
+		"a runner":         run(ann, false, "jobs.active"),
+		"a hook":           post(ann, "salt/netapi/hook/ci"),
 	})
 	expect(t, wire.CodeDenied, map[string]error{
+		"another check":        publish(ann, gated(wire.Gates{Check: new(call("cmd.run", "id"))})),
+		"another revert":       publish(ann, gated(wire.Gates{Revert: new(call("cmd.run", "id"))})),
 		"a wider target":       publish(ann, publication("*", call("test.ping"))),
 		"another argument":     publish(ann, publication("web1", call("cmd.run", "echo hi; id"))),
 		"it as a keyword":      publish(ann, publication("web1", call("cmd.run", "cmd=id"))),

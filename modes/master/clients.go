@@ -79,6 +79,7 @@ func (s *Server) logFailedLogin(credentials *wire.Credentials, err error) {
 func (s *Server) clientHandlers() wire.Handlers[localUser] {
 	table := wire.Handlers[localUser]{}
 	authenticated(s, table, wire.Publish, s.Publish)
+	authenticated(s, table, wire.PublishGated, s.Publish)
 	authenticated(s, table, wire.Watch, s.Watch)
 	authenticated(s, table, wire.RunOnMaster, s.Dispatcher.Run)
 	authenticated(s, table, wire.Halt, func(ctx context.Context, who access.Principal, q wire.WatchQuery, _ func(wire.None) error) error {

@@ -35,7 +35,7 @@ func newMeters(s *Server) *meters {
 
 func (m *meters) ended(jid wire.JID, target rollout.Target) {
 	outcome := target.Status.String()
-	if target.Status == wire.StatusReturned {
+	if target.Status == wire.StatusReturned || target.Gate != rollout.Ungated {
 		outcome = map[bool]string{false: "succeeded", true: "failed"}[target.Failed()]
 	}
 	if m.outcomes[outcome].Add(1); target.Status.Answered() {

@@ -40,6 +40,8 @@ type Result struct {
 	Minion MinionID `msgpack:"minion"`
 	Status Status   `msgpack:"status"`
 	Return Return   `msgpack:"return"`
+	// Health is set if the target went through its batch's gates.
+	Health *Health `msgpack:"health,omitempty"`
 }
 
 // ResultOf is the result of a target that answered.
@@ -66,7 +68,9 @@ func (r Result) Shown() value.Value {
 // Exit is the one mapping from a target's end to an exit status, which is 0 only for a success.
 func (r Result) Exit() int {
 	switch code := r.Return.Retcode; {
-	case r.Status == StatusReturned && code == 0:
+	case r.Health != nil && r.Health.Fault != "":
+		return 1
+	case r.Health != nil, r.Status == StatusReturned && code == 0: // a reboot may have cut the job short
 		return 0
 	case r.Status.Answered() && code > 0 && code < 256:
 		return code
@@ -99,7 +103,8 @@ type Batch struct {
 	MaxFail  string        `msgpack:"max_fail,omitempty"`
 	FailHard bool          `msgpack:"failhard,omitempty"`
 	// From, if not 0, makes it a batch only when at least that many minions match.
-	From int `msgpack:"from,omitempty"`
+	From  int    `msgpack:"from,omitempty"`
+	Gates *Gates `msgpack:"gates,omitempty"`
 }
 
 // Publication asks for a job. The master sets its User, and its JID unless a recent one is proposed.
@@ -139,10 +144,12 @@ type Update struct {
 	Results  []Result   `msgpack:"results,omitempty"`
 	Sent     []MinionID `msgpack:"sent,omitempty"`
 	Progress []Progress `msgpack:"progress,omitempty"`
+	Steps    []Step     `msgpack:"steps,omitempty"`
 	// Trouble says why the master cannot store the job's returns at present.
 	Trouble string `msgpack:"trouble,omitempty"`
 	// Halted is why a batch stopped early, in the last update.
-	Halted string `msgpack:"halted,omitempty"`
+	Halted   string    `msgpack:"halted,omitempty"`
+	Reverted *Reverted `msgpack:"reverted,omitempty"`
 }
 
 // MasterCall asks for a runner or a wheel function.
@@ -162,6 +169,8 @@ type MasterUpdate struct {
 	Output   string    `msgpack:"output,omitempty"`
 	Progress *Progress `msgpack:"progress,omitempty"`
 	Return   *Return   `msgpack:"return,omitempty"`
+	// Durable says that the runner now outlives its master. If no Return comes, watch its job for one.
+	Durable bool `msgpack:"durable,omitempty"`
 	// Raised says that the function failed, and that the return is its error's text.
 	Raised bool `msgpack:"raised,omitempty"`
 }

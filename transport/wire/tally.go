@@ -4,11 +4,12 @@ import "slices"
 
 // Tally follows a job's updates. The master may repeat itself, above all after a reconnection; a Tally does not.
 type Tally struct {
-	JID     JID
-	Key     string
-	Targets []MinionID
-	Batch   bool
-	Halted  string
+	JID      JID
+	Key      string
+	Targets  []MinionID
+	Batch    bool
+	Halted   string
+	Reverted *Reverted
 	// Results is for whoever feeds the tally to keep them in.
 	Results []Result
 
@@ -52,6 +53,7 @@ func (t *Tally) Take(update Update) (news Update) {
 		}
 	}
 	t.Halted, news.Halted, news.Progress = update.Halted, update.Halted, update.Progress
+	t.Reverted, news.Steps = update.Reverted, update.Steps
 	return news
 }
 

@@ -74,7 +74,12 @@ func (s *Store) importJob(ctx context.Context, from storage.Jobs, jid wire.JID) 
 	if _, err := s.Insert(ctx, storage.Change{JID: jid, Create: &job.Record, State: &job.State, Targets: job.Targets}); err != nil {
 		return err
 	}
-	err = from.Returns(ctx, jid, job.Answered(), func(minion wire.MinionID, ret wire.Return) error {
+	names := job.Answered()
+	for i := range job.State.Notes {
+		entry, news := storage.NoteNames(i)
+		names = append(names, entry, news)
+	}
+	err = from.Returns(ctx, jid, names, func(minion wire.MinionID, ret wire.Return) error {
 		data, err := wire.Marshal(ret)
 		return errors.Join(err, s.PutLarge(ctx, jid, storage.Answer{Minion: minion, Data: data}))
 	})

@@ -138,7 +138,15 @@ func screen(ctx context.Context, who access.Principal, p wire.Publication) error
 	if len(p.Job.Calls) > MaxCalls {
 		return wire.Errorf(wire.CodeInvalid, "a job may have at most %d functions", MaxCalls)
 	}
-	return who.MayPublish(ctx, p.Job, nil)
+	return who.MayPublish(ctx, withGates(p), nil)
+}
+
+// withGates returns the job with every function that the publication could have a minion run.
+func withGates(p wire.Publication) wire.Job {
+	if p.Batch != nil {
+		p.Job.Calls = slices.Concat(p.Job.Calls, p.Batch.Gates.Calls())
+	}
+	return p.Job
 }
 
 func (d *Dispatcher) plan(ctx context.Context, who access.Principal, p wire.Publication) (request jobs.Request, err error) {
@@ -155,7 +163,7 @@ func (d *Dispatcher) plan(ctx context.Context, who access.Principal, p wire.Publ
 	if err != nil {
 		return request, err
 	}
-	if err := who.MayPublish(ctx, p.Job, request.Targets); err != nil {
+	if err := who.MayPublish(ctx, withGates(p), request.Targets); err != nil {
 		return request, err
 	}
 	if p.Subset > 0 {
@@ -165,7 +173,10 @@ func (d *Dispatcher) plan(ctx context.Context, who access.Principal, p wire.Publ
 		request.Batch = p.Batch
 	}
 	if len(request.Targets) == 0 {
-		err = wire.Errorf(wire.CodeNoMatch, noMatch)
+		return request, wire.Errorf(wire.CodeNoMatch, noMatch)
+	}
+	if batch := request.Batch; batch != nil && batch.Gates != nil && batch.Gates.By != "" {
+		request.Domains, err = d.domains(ctx, batch.Gates.By, request.Targets)
 	}
 	return request, err
 }

@@ -1,9 +1,12 @@
 package jobs
 
 import (
+	"maps"
+	"slices"
 	"time"
 
 	"salt/modes/invoke"
+	"salt/modes/master/rollout"
 	"salt/modes/master/storage"
 	"salt/state/value"
 	"salt/transport/wire"
@@ -22,16 +25,22 @@ func (c *Coordinator) announce(j *job, s step) {
 		c.Bus.Publish("salt/job/"+string(j.id())+"/new", data)
 		c.announceBatch(j, s, "new", "batch_size", window(j.record), "driver", driver(s.now))
 	}
+	for _, minion := range slices.Sorted(maps.Keys(s.answers)) {
+		c.announceReturn(j.record.Job, s.answers[minion], c.Cluster != nil && c.Cluster.Overheard())
+	}
 	for _, target := range s.ended {
-		if target.Status.Answered() {
-			c.announceReturn(j.record.Job, s.answers[target.Minion], c.Cluster != nil && c.Cluster.Overheard())
+		if target.Gate != rollout.Ungated {
+			c.announceBatch(j, s, "gate", "id", string(target.Minion), "status", target.Standing(), "success", !target.Failed())
 		}
+	}
+	if s.now.Reverted && !s.before.Reverted {
+		c.announceBatch(j, s, "reverted", "revert_jid", string(s.now.Revert), "revert_failed", value.Strings(j.revertFailed))
 	}
 	halted, wasHalted := s.now.Halted != "", s.before.Halted != ""
 	if len(s.ended) > 0 && (!halted || !wasHalted) && (s.before.Open || s.created != nil) {
 		c.announceBatch(j, s, "progress")
 	}
-	if halted && !wasHalted {
+	if halted && s.now.Halted != s.before.Halted {
 		c.announceBatch(j, s, "halted", "reason", s.now.Halted, "abandoned_active", s.counts.Active, "abandoned_pending", s.counts.Pending)
 	} else if !halted && !s.now.Open && (s.before.Open || wasHalted || s.created != nil) {
 		c.announceBatch(j, s, "complete", "total_minions", s.counts.Total, "duration", time.Since(j.id().Time()).Seconds())
@@ -51,6 +60,7 @@ func (c *Coordinator) announceBatch(j *job, s step, kind string, more ...value.V
 		data := invoke.Describe(j.record.Job)
 		data.Delete("arg")
 		data.Update(value.DictFrom(s.counts))
+		data.Update(describeGates(j.record.Gates))
 		data.Update(value.NewDict(more...))
 		c.Bus.Publish(tag, data)
 	}

@@ -150,6 +150,9 @@ func (c *Coordinator) accept(j *job, answer Answer) bool {
 		}
 		return false
 	}
+	if j.state.Killed {
+		j.rollout.DropGates(time.Now()) // what killed it was no reboot
+	}
 	if j.answers == nil {
 		j.answers = map[wire.MinionID]Answer{}
 	}

@@ -25,7 +25,7 @@ func (c *Coordinator) Halt(ctx context.Context, jid wire.JID, halt Halt) (bool, 
 	return c.order(ctx, Order{JID: jid, Halt: &halt})
 }
 
-// Resume goes on with a halted batch, and reports whether it was one.
+// Resume goes on with a halted batch, and reports whether it was one. One that is reverted stays halted.
 func (c *Coordinator) Resume(ctx context.Context, jid wire.JID) (bool, error) {
 	return c.order(ctx, Order{JID: jid, Resume: true})
 }
@@ -35,7 +35,7 @@ func (c *Coordinator) order(ctx context.Context, order Order) (bool, error) {
 	if errors.Is(err, storage.ErrNotFound) || err == nil && !before.Batch() {
 		return false, nil
 	}
-	if err != nil {
+	if err != nil || before.State.Revert != "" {
 		return false, err
 	}
 	done, err := ask(ctx, c, func(reply func(bool, error)) { c.obey(order, reply) })
@@ -62,16 +62,20 @@ func pause(ctx context.Context) bool {
 
 func (c *Coordinator) halt(j *job, halt Halt) bool {
 	c.touch(j)
+	halted := j.rollout.Halt(halt.Reason)
 	if active := j.rollout.Active(); halt.Kill && len(active) > 0 {
 		j.state.Killed = true
 		c.later(j, func() { c.post(wire.KindKill, j.id(), active...) })
 	}
-	return j.rollout.Halt(halt.Reason)
+	if halt.Kill {
+		j.rollout.DropGates(time.Now())
+	}
+	return halted
 }
 
 func (c *Coordinator) resume(j *job) bool {
 	c.touch(j)
-	resumed := j.rollout.Resume(time.Now())
+	resumed := j.state.Revert == "" && j.rollout.Resume(time.Now())
 	if resumed {
 		j.state.Killed, j.state.Watched = false, false
 	}

@@ -41,6 +41,8 @@ type Options struct {
 	SealKey []byte
 	// Ended is told of each target's end, once that is stored.
 	Ended func(job wire.JID, target rollout.Target)
+	// Revive, if set, must carry on a runner that has written to its journal and lost its master. It must not wait.
+	Revive func(*Journal)
 	// Cluster is nil for a master that stands alone.
 	Cluster Cluster
 }
@@ -147,7 +149,7 @@ func (c *Coordinator) Run(ctx context.Context) {
 		}
 	}
 	for _, j := range c.jobs {
-		j.stopTimers()
+		j.release()
 	}
 }
 
@@ -239,7 +241,7 @@ func (c *Coordinator) later(j *job, do func()) { c.effects = append(c.effects, e
 // drop forgets a job here; its watchers go on from the store.
 func (c *Coordinator) drop(j *job) {
 	j.dropped = true
-	j.stopTimers()
+	j.release()
 	delete(c.jobs, j.id())
 	c.feeds.Delete(j.id())
 	j.feed.abandon()
@@ -265,7 +267,9 @@ func (c *Coordinator) Recover(jids []wire.JID) {
 
 func (c *Coordinator) recover(j *job, expectClient bool) {
 	for _, minion := range j.rollout.Active() {
-		if j.record.Origin == storage.Runner {
+		if j.state.Notes > 0 && c.Revive != nil {
+			c.Revive(&Journal{c, j})
+		} else if j.record.Origin == storage.Runner {
 			c.interrupt(j, minion, "the master restarted while it ran")
 		} else if c.isPresent(j.record, minion) {
 			c.rejoin(j, minion, false)

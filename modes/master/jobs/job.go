@@ -2,32 +2,39 @@ package jobs
 
 import (
 	"context"
-	"crypto/aes"
-	"crypto/cipher"
-	"errors"
-	"fmt"
-	"reflect"
 	"slices"
 	"time"
 
-	"salt/modes/invoke"
 	"salt/modes/master/rollout"
 	"salt/modes/master/storage"
 	"salt/transport/wire"
 )
 
-// job is one that is being driven. All but its record and its feed belong to the Coordinator's goroutine.
+// job is one that is being driven.
 type job struct {
 	record  storage.Record
+	gates   *wire.Gates // with their secrets
 	message *Message
-	rollout *rollout.Rollout
 	feed    *feed
+	// ctx ends when the job is let go of.
+	ctx    context.Context
+	cancel context.CancelFunc
 
+	// The rest belongs to the Coordinator's goroutine.
+	rollout       *rollout.Rollout
 	state, stored storage.State
 	// created holds the targets until the job's first commit, and submitted hears how that went.
 	created   []rollout.Target
 	submitted func(error)
-	answers   map[wire.MinionID]Answer // taken since the last advance
+
+	// These were taken since the last advance. Each of noted waits for notes to be stored.
+	answers map[wire.MinionID]Answer
+	notes   []storage.Answer
+	noted   []func()
+
+	tries        map[wire.MinionID]wire.JID // the check that each minion is running
+	reverting    bool                       // a goroutine follows the revert
+	revertFailed []wire.MinionID
 
 	touched, dropped           bool
 	clients                    int
@@ -36,7 +43,9 @@ type job struct {
 
 func (j *job) id() wire.JID { return j.record.Job.JID }
 
-func (j *job) stopTimers() {
+// release ends all that waits on the job.
+func (j *job) release() {
+	j.cancel()
 	for _, timer := range []*time.Timer{j.timer, j.awaitClient, j.prober} {
 		if timer != nil {
 			timer.Stop()
@@ -58,23 +67,21 @@ type Request struct {
 	Key string
 	// Patient gives a target that is away the grace to come, as after a master's restart.
 	Patient bool
+	// Domains, if any, hold all the targets between them, in the order of their turns.
+	Domains []Domain
+
+	given *rollout.Policy // in place of what the rest would make
 }
 
 // Submit returns once the job is stored, and its first targets are sent.
 // It fails with a *storage.TakenError if the job's id belongs to another.
 func (c *Coordinator) Submit(ctx context.Context, request Request) error {
-	record := storage.Record{
-		Job: invoke.Masked(request.Job, c.Secrets), Origin: request.Origin, Missing: request.Missing, Key: request.Key,
-	}
-	if !reflect.DeepEqual(record.Job, request.Job) && request.Origin == storage.Published {
-		plain, err := wire.Marshal(request.Job)
-		if err != nil {
-			return err
-		}
-		record.Sealed = c.sealer().Seal(nil, nil, plain, []byte(request.Job.JID))
+	record, err := c.recordOf(request)
+	if err != nil {
+		return err
 	}
 	// The job goes ahead whether or not the asker stays, so the asker must learn of it.
-	_, err := ask(context.WithoutCancel(ctx), c, func(reply func(struct{}, error)) {
+	_, err = ask(context.WithoutCancel(ctx), c, func(reply func(struct{}, error)) {
 		j, err := c.create(record, request)
 		if err != nil {
 			reply(struct{}{}, err)
@@ -93,12 +100,6 @@ func (c *Coordinator) Submit(ctx context.Context, request Request) error {
 	return err
 }
 
-func (c *Coordinator) sealer() cipher.AEAD {
-	block, _ := aes.NewCipher(c.SealKey) // the key's length is fixed
-	sealer, _ := cipher.NewGCMWithRandomNonce(block)
-	return sealer
-}
-
 func (c *Coordinator) create(record storage.Record, request Request) (*job, error) {
 	if c.outage != nil {
 		return nil, c.outage
@@ -106,18 +107,21 @@ func (c *Coordinator) create(record storage.Record, request Request) (*job, erro
 	if c.jobs[record.Job.JID] != nil {
 		return nil, &storage.TakenError{JID: record.Job.JID}
 	}
-	now, reachable := time.Now(), 0
+	if gates := request.gates(); gates != nil && gates.RebootTimeout > 0 {
+		if err := c.checkBootIDs(request.Targets); err != nil {
+			return nil, err
+		}
+	}
+	now, waits := time.Now(), request.WaitOffline > 0 || request.Patient
 	targets := make([]rollout.Target, len(request.Targets))
 	for i, minion := range request.Targets {
 		targets[i].Minion = minion
-		if c.isPresent(record, minion) || request.WaitOffline > 0 || request.Patient || c.isExpected(minion, now) {
-			reachable++
-		} else {
+		if !c.isPresent(record, minion) && !waits && !c.isExpected(minion, now) {
 			targets[i].Status, targets[i].Ended = wire.StatusNotConnected, now
 		}
 	}
 	var err error
-	if record.Policy, err = request.policy(reachable, now); err != nil {
+	if record.Policy, err = request.policy(targets, now); err != nil {
 		return nil, wire.Errorf(wire.CodeInvalid, "%v", err)
 	}
 	j, err := c.adopt(&storage.Job{Record: record, Targets: slices.Clone(targets)})
@@ -132,42 +136,20 @@ func (c *Coordinator) isPresent(record storage.Record, minion wire.MinionID) boo
 	return present || record.Origin == storage.Runner
 }
 
-func (r Request) policy(reachable int, now time.Time) (policy rollout.Policy, err error) {
-	if policy.Grace = r.Grace; r.WaitOffline > 0 {
-		policy.OfflineUntil = now.Add(r.WaitOffline)
-	}
-	if r.Batch == nil {
-		return policy, nil
-	}
-	if policy.Steps, err = rollout.ParseSteps(r.Batch.Size, reachable); err != nil {
-		return policy, err
-	}
-	policy.Wait = r.Batch.Wait
-	if r.Batch.FailHard {
-		policy.Budget, policy.BudgetReason = new(0), rollout.ReasonFailHard
-	} else if r.Batch.MaxFail != "" {
-		policy.Budget, policy.BudgetReason = new(0), rollout.ReasonMaxFail
-		*policy.Budget, err = rollout.ParseBudget(r.Batch.MaxFail, reachable)
-	}
-	return policy, err
-}
-
 // adopt starts to drive a job.
 func (c *Coordinator) adopt(stored *storage.Job) (*job, error) {
-	j := &job{record: stored.Record, state: stored.State, stored: stored.State, feed: newFeed(stored)}
-	real := j.record.Job
-	if j.record.Sealed != nil {
-		plain, err := c.sealer().Open(nil, nil, j.record.Sealed, []byte(j.id()))
-		real = wire.Job{} // or decoding would write through the slices that it shares with the record
-		if err := errors.Join(err, wire.Unmarshal(plain, &real)); err != nil {
-			return nil, fmt.Errorf("job %s is %w, or was sealed with another master key", j.id(), storage.ErrDamaged)
-		}
-		invoke.Masked(real, c.Secrets) // to learn its secrets again after a restart
-	}
-	var err error
-	if j.message, err = newMessage(wire.KindJob, real); err != nil {
+	real, err := c.unseal(stored.Record)
+	if err != nil {
 		return nil, err
 	}
+	j := &job{
+		record: stored.Record, gates: real.Gates, state: stored.State, stored: stored.State, feed: newFeed(stored),
+		tries: map[wire.MinionID]wire.JID{},
+	}
+	if j.message, err = newMessage(wire.KindJob, real.Job); err != nil {
+		return nil, err
+	}
+	j.ctx, j.cancel = context.WithCancel(context.Background())
 	present := func(minion wire.MinionID) bool { return c.isPresent(j.record, minion) }
 	j.rollout = rollout.New(j.record.Policy, j.state.Control, slices.Clone(stored.Targets), present, time.Now())
 	j.rollout.Peers = c.present
@@ -186,6 +168,8 @@ type step struct {
 	sent        []wire.MinionID
 	ended       []rollout.Target
 	answers     map[wire.MinionID]Answer
+	checks      []wire.MinionID
+	noted       []func()
 	counts      rollout.Counts
 	before, now storage.State
 }
@@ -193,9 +177,15 @@ type step struct {
 // advance turns what has happened to a job into one change, and the effects that follow it.
 func (c *Coordinator) advance(j *job) {
 	moves, again := j.rollout.Advance(time.Now())
-	j.state.Control, j.state.Open = j.rollout.Control(), !j.rollout.Settled()
-	s := step{created: j.created, answers: j.answers, counts: j.rollout.Counts(), before: j.stored, now: j.state}
-	change := storage.Change{JID: j.id(), Targets: moves}
+	if j.rollout.RevertDue() && j.state.Revert == "" {
+		j.state.Revert = c.NextID()
+	}
+	j.state.Control, j.state.Open = j.rollout.Control(), !j.rollout.Settled() || j.state.Reverting()
+	s := step{
+		created: j.created, answers: j.answers, checks: j.rollout.Checks(), noted: j.noted,
+		counts: j.rollout.Counts(), before: j.stored, now: j.state,
+	}
+	change := storage.Change{JID: j.id(), Targets: moves, Answers: j.notes}
 	if s.created != nil {
 		change.Create, change.Targets = &j.record, slices.Concat(s.created, moves)
 	}
@@ -206,7 +196,7 @@ func (c *Coordinator) advance(j *job) {
 	for _, target := range change.Targets {
 		if target.Status == wire.StatusSent {
 			s.sent = append(s.sent, target.Minion)
-		} else if target.Status.Ended() {
+		} else if target.Over() {
 			s.ended = append(s.ended, target)
 		}
 	}
@@ -216,7 +206,7 @@ func (c *Coordinator) advance(j *job) {
 	if change.State != nil || len(change.Targets) > 0 {
 		c.changes = append(c.changes, change)
 	}
-	j.created, j.answers, j.stored = nil, nil, j.state
+	j.created, j.answers, j.notes, j.noted, j.stored = nil, nil, nil, nil, j.state
 	c.later(j, func() { c.act(j, s) })
 	c.wakeAt(j, again)
 }
@@ -239,6 +229,10 @@ func (c *Coordinator) act(j *job, s step) {
 		for _, target := range s.ended {
 			c.Ended(j.id(), target)
 		}
+		c.actOnGates(j, s)
+	}
+	for _, tell := range s.noted {
+		tell()
 	}
 	settled := !s.now.Open && !j.touched
 	j.feed.add(s, settled)
@@ -246,7 +240,7 @@ func (c *Coordinator) act(j *job, s step) {
 		j.submitted(nil)
 	}
 	if settled {
-		j.stopTimers()
+		j.release()
 		delete(c.jobs, j.id())
 		c.feeds.Delete(j.id())
 	}

@@ -24,7 +24,8 @@ type feed struct {
 
 	mu                 sync.Mutex
 	entries            []entry
-	halted, trouble    string
+	state              storage.State
+	trouble            string
 	settled, abandoned bool
 	changed            chan struct{}
 	progress           map[chan wire.Progress]bool
@@ -46,10 +47,15 @@ func newFeed(stored *storage.Job) *feed {
 // since returns what has happened to the stored targets beyond what seen says, and brings that up to date.
 func since(stored *storage.Job, seen map[wire.MinionID]wire.Status) (e entry) {
 	for _, target := range stored.Targets {
-		if seen[target.Minion] == target.Status {
+		status := target.Status
+		if target.Gate.Holds() {
+			status = wire.StatusSent
+		}
+		if seen[target.Minion] == status {
 			continue
 		}
-		if seen[target.Minion] = target.Status; target.Status.Ended() {
+		seen[target.Minion] = status
+		if status.Ended() {
 			e.ended = append(e.ended, target)
 		} else {
 			e.sent = append(e.sent, target.Minion)
@@ -72,7 +78,8 @@ func (f *feed) seed(stored *storage.Job) {
 
 func (f *feed) add(s step, settled bool) {
 	f.change(func() {
-		if f.halted, f.settled = s.now.Halted, settled; len(s.ended)+len(s.sent) > 0 {
+		f.state, f.settled = s.now, settled
+		if len(s.ended)+len(s.sent) > 0 {
 			f.entries = append(f.entries, entry{s.ended, s.sent})
 		}
 	})
@@ -159,6 +166,7 @@ type watcher struct {
 	send    func(wire.Update) error
 	opened  bool
 	trouble string // as last told
+	notes   int    // how many of a runner's were told of
 	seen    map[wire.MinionID]wire.Status
 }
 
@@ -189,10 +197,40 @@ func (w *watcher) readStore(ctx context.Context) (settled bool, err error) {
 	if err := w.open(Opening(stored)); err != nil {
 		return false, err
 	}
+	if err := w.tellSteps(ctx, stored.State); err != nil {
+		return false, err
+	}
 	if err := w.tell(ctx, since(stored, w.seen)); err != nil || stored.State.Open {
 		return false, err
 	}
-	return true, w.send(wire.Update{Halted: stored.State.Halted})
+	return true, w.conclude(ctx, stored.State)
+}
+
+func (w *watcher) tellSteps(ctx context.Context, state storage.State) error {
+	if state.Notes <= w.notes {
+		return nil
+	}
+	steps, err := w.Steps(ctx, w.jid, w.notes, state.Notes)
+	if stored := err == nil; !stored { // they come with the next, if the store is back by then
+		return nil
+	}
+	w.notes = state.Notes
+	return w.send(wire.Update{Steps: steps})
+}
+
+// conclude sends the last update.
+func (w *watcher) conclude(ctx context.Context, state storage.State) error {
+	last := wire.Update{Halted: state.Halted}
+	for state.Reverted && last.Reverted == nil {
+		stored, err := w.Store.Load(ctx, w.jid)
+		if err == nil {
+			last.Reverted, err = w.RevertReport(ctx, stored)
+		}
+		if err != nil && (useless(err) || !pause(ctx)) {
+			return err
+		}
+	}
+	return w.send(last)
 }
 
 func (w *watcher) followFeed(ctx context.Context, f *feed, wantProgress bool) (bool, error) {
@@ -205,11 +243,11 @@ func (w *watcher) followFeed(ctx context.Context, f *feed, wantProgress bool) (b
 	err := w.open(f.opening)
 	for told := 0; err == nil; {
 		f.mu.Lock()
-		entries, halted, settled, abandoned, changed := f.entries[told:], f.halted, f.settled, f.abandoned, f.changed
-		trouble := f.trouble
+		entries, state, settled, abandoned := f.entries[told:], f.state, f.settled, f.abandoned
+		trouble, changed := f.trouble, f.changed
 		f.mu.Unlock()
 		told += len(entries)
-		err = errors.Join(w.tellTrouble(trouble), w.tellProgress(progress, nil))
+		err = errors.Join(w.tellTrouble(trouble), w.tellProgress(progress, nil), w.tellSteps(ctx, state))
 		for i := 0; i < len(entries) && err == nil; i++ {
 			err = w.tell(ctx, entries[i])
 		}
@@ -217,7 +255,7 @@ func (w *watcher) followFeed(ctx context.Context, f *feed, wantProgress bool) (b
 			break
 		}
 		if settled {
-			return true, w.send(wire.Update{Halted: halted})
+			return true, w.conclude(ctx, state)
 		}
 		select {
 		case <-changed:
@@ -244,7 +282,11 @@ func (w *watcher) tellProgress(waiting chan wire.Progress, news []wire.Progress)
 func (w *watcher) tell(ctx context.Context, e entry) error {
 	var update wire.Update
 	var answered []wire.MinionID
+	gated := map[wire.MinionID]rollout.Target{}
 	for _, target := range e.ended {
+		if target.Gate != rollout.Ungated {
+			gated[target.Minion] = target
+		}
 		if target.Status.Answered() {
 			answered = append(answered, target.Minion)
 		} else {
@@ -254,8 +296,11 @@ func (w *watcher) tell(ctx context.Context, e entry) error {
 	var size int
 	var unsent error
 	take := func(minion wire.MinionID, ret wire.Return) error {
-		answered, update.Results = answered[1:], append(update.Results, wire.ResultOf(minion, ret))
-		if size += len(ret.Value); size > 256<<10 {
+		result := wire.ResultOf(minion, ret)
+		result.Health = w.healthOf(ctx, gated[minion])
+		answered, update.Results = answered[1:], append(update.Results, result)
+		size += len(ret.Value)
+		if size > 256<<10 || result.Health != nil && result.Health.Last != nil {
 			unsent, update, size = w.send(update), wire.Update{}, 0
 		}
 		return unsent

@@ -22,6 +22,21 @@ type Policy struct {
 	Grace time.Duration `msgpack:"grace"`
 	// OfflineUntil, if set, is how long a pending target that is away is waited for instead.
 	OfflineUntil time.Time `msgpack:"offline_until,omitempty"`
+
+	// Reboot and Check, if set, are how long a target that has answered keeps its slot for each of those.
+	Reboot time.Duration `msgpack:"reboot,omitempty"`
+	Check  time.Duration `msgpack:"check,omitempty"`
+	Revert bool          `msgpack:"revert,omitempty"`
+	// Pause halts the rollout after its first step.
+	Pause bool `msgpack:"pause,omitempty"`
+	// Domains, if any, are done one after another.
+	Domains []Domain `msgpack:"domains,omitempty"`
+}
+
+// Domain is a part of the targets, of which no more than Window are in flight.
+type Domain struct {
+	Name   string `msgpack:"name,omitempty"`
+	Window int    `msgpack:"window"`
 }
 
 // The reasons for which a rollout halts.
@@ -30,6 +45,9 @@ const (
 	ReasonFailHard    = "failhard"
 	ReasonMaxFail     = "max_fail"
 	ReasonInterrupted = "interrupted"
+	ReasonPaused      = "paused"
+	// ReasonFailure is the first failure of a batch that has gates and was given no budget.
+	ReasonFailure = "failure"
 )
 
 // ParseSteps reads a batch size such as "5", "10%" or the ramp "1,10%,50%", for total targets.

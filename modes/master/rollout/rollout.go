@@ -3,11 +3,13 @@
 //
 // A target is sent at most once, and moves only from pending to sent, not connected
 // or expired; from sent to returned, interrupted or silent; and from silent to
-// returned or interrupted. No more are in flight than the step allows. All progress
-// is derived from the targets' statuses, so New can pick up where any stored state left off.
+// returned or interrupted. One that has answered stays in flight while its gate holds.
+// No more are in flight than the step allows, and all of them in one domain. All progress
+// is derived from the targets, so New can pick up where any stored state left off.
 package rollout
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -22,6 +24,25 @@ type Target struct {
 	Ended   time.Time     `msgpack:"t,omitempty"`
 	// Unspooled says that it was sent to a minion that could not tell a repeat of the job from a new one.
 	Unspooled bool `msgpack:"u,omitempty"`
+
+	Domain int  `msgpack:"d,omitempty"`
+	Gate   Gate `msgpack:"g,omitempty"`
+	// Boot is the machine's boot id when the job was sent, if a reboot is to be waited for.
+	Boot string `msgpack:"b,omitempty"`
+	// LastCheck is the job that holds the check's last answer.
+	LastCheck wire.JID `msgpack:"c,omitempty"`
+}
+
+// Over reports whether the target has ended, and its gates too.
+func (t Target) Over() bool { return t.Status.Ended() && !t.Gate.Holds() }
+
+// Standing is the target's status in words, or its gate's where that says more.
+func (t Target) Standing() string {
+	words := map[Gate]string{
+		Rebooting: "rebooting", Checking: "checking", Passed: "healthy",
+		Unhealthy: "unhealthy", NotRebooted: "not rebooted", Unchecked: "unchecked",
+	}
+	return cmp.Or(words[t.Gate], t.Status.String())
 }
 
 // Peer is what a minion that is present has said of itself.
@@ -32,6 +53,9 @@ type Peer struct {
 
 // Failed reports whether the target has ended in anything but success.
 func (t Target) Failed() bool {
+	if t.Gate != Ungated {
+		return t.Gate.Failed()
+	}
 	return t.Status.Ended() && (t.Status != wire.StatusReturned || t.Retcode != 0)
 }
 
@@ -40,15 +64,23 @@ type Control struct {
 	Halted string `msgpack:"halted,omitempty"`
 	// Forgiven is how many failures there were at the last resume; the budget counts only later ones.
 	Forgiven int `msgpack:"forgiven,omitempty"`
+	// Approved is set once the rollout was resumed after its first step.
+	Approved bool `msgpack:"approved,omitempty"`
 }
 
 // Abandon ends the targets that have not ended, when nothing can be known of what became of them. It returns those.
 func Abandon(targets []Target, now time.Time) (moves []Target) {
 	for _, t := range targets {
-		if !t.Status.Ended() {
-			t.Status, t.Ended = wire.StatusSilent, now
-			moves = append(moves, t)
+		switch {
+		case t.Over():
+			continue
+		case t.Gate.Holds():
+			t.Gate = Unchecked
+		default:
+			t.Status = wire.StatusSilent
 		}
+		t.Ended = now
+		moves = append(moves, t)
 	}
 	return moves
 }
@@ -75,7 +107,7 @@ func (c *Counts) add(t Target, n int) {
 	switch {
 	case t.Status == wire.StatusPending:
 		c.Pending += n
-	case t.Status == wire.StatusSent:
+	case !t.Over():
 		c.Active += n
 	case t.Failed():
 		c.Failed += n
@@ -98,32 +130,44 @@ type Rollout struct {
 	started int // targets that were ever sent
 	broken  int // of those, how many failed
 
-	ready    []int             // pending targets that may be present, in the order of their turns
-	away     map[int]time.Time // unfinished targets that are away, and since when
+	domain     int     // the first that has unfinished targets
+	unfinished []int   // by domain
+	ready      [][]int // by domain, pending targets that may be present, in the order of their turns
+
+	away     map[int]time.Time // targets that have not answered and are away, and since when
 	expected map[int]time.Time // until when a target that announced its absence is waited for
 	checkAt  time.Time         // no target in away is due before this
 	cooling  []time.Time       // when each freed slot opens again, in order
-	moves    []Target
+	gates    map[int]*waiting
+
+	moves  []Target
+	checks []wire.MinionID
 }
 
 // New returns the rollout of targets, which it keeps. Those that are not present count as away from now.
 func New(policy Policy, control Control, targets []Target, present func(wire.MinionID) bool, now time.Time) *Rollout {
+	domains := max(len(policy.Domains), 1)
 	r := &Rollout{
 		policy: policy, control: control, targets: targets, index: make(map[wire.MinionID]int, len(targets)),
-		away: map[int]time.Time{}, expected: map[int]time.Time{},
+		unfinished: make([]int, domains), ready: make([][]int, domains),
+		away: map[int]time.Time{}, expected: map[int]time.Time{}, gates: map[int]*waiting{},
 	}
 	for i, t := range targets {
 		r.index[t.Minion] = i
 		r.tally(t, 1)
 		switch {
-		case t.Status.Ended():
+		case t.Over():
 			if opens := t.Ended.Add(policy.Wait); wasSent(t) && policy.Wait > 0 && opens.After(now) {
 				r.cooling = append(r.cooling, opens)
 			}
+		case t.Gate.Holds() && present(t.Minion):
+			r.gates[i] = &waiting{began: now}
+		case t.Gate.Holds():
+			r.gates[i] = &waiting{began: now.Add(policy.Grace)} // it may only be finding this master
 		case !present(t.Minion):
 			r.Left(t.Minion, now)
 		case t.Status == wire.StatusPending:
-			r.ready = append(r.ready, i)
+			r.ready[t.Domain] = append(r.ready[t.Domain], i)
 		}
 	}
 	slices.SortFunc(r.cooling, time.Time.Compare)
@@ -136,6 +180,9 @@ func wasSent(t Target) bool {
 
 func (r *Rollout) tally(t Target, n int) {
 	r.counts.add(t, n)
+	if !t.Over() {
+		r.unfinished[t.Domain] += n
+	}
 	if wasSent(t) {
 		r.started += n
 		if t.Failed() {
@@ -145,16 +192,28 @@ func (r *Rollout) tally(t Target, n int) {
 }
 
 func (r *Rollout) move(i int, status wire.Status, retcode int, now time.Time) {
+	r.change(i, now, func(t *Target) { t.Status, t.Retcode = status, retcode })
+}
+
+// change is the one way in which a target moves.
+func (r *Rollout) change(i int, now time.Time, edit func(*Target)) {
 	t := &r.targets[i]
+	wasInFlight := wasSent(*t) && !t.Over()
 	r.tally(*t, -1)
-	if t.Status == wire.StatusSent && r.policy.Wait > 0 {
-		r.cooling = append(r.cooling, now.Add(r.policy.Wait))
-	}
-	if t.Status, t.Retcode = status, retcode; status.Ended() {
+	edit(t)
+	r.tally(*t, 1)
+
+	if t.Status.Ended() {
 		t.Ended = now
 		delete(r.away, i)
 	}
-	r.tally(*t, 1)
+	delete(r.gates, i)
+	if t.Gate.Holds() {
+		r.gates[i] = &waiting{began: now}
+	}
+	if wasInFlight && t.Over() && r.policy.Wait > 0 {
+		r.cooling = append(r.cooling, now.Add(r.policy.Wait))
+	}
 	r.moves = append(r.moves, *t)
 	if budget := r.policy.Budget; budget != nil && r.control.Halted == "" && r.broken-r.control.Forgiven > *budget {
 		r.control.Halted = r.policy.BudgetReason
@@ -184,7 +243,7 @@ func (r *Rollout) Counts() Counts { return r.counts }
 // Control returns the present control.
 func (r *Rollout) Control() Control { return r.control }
 
-// Active lists the targets in flight.
+// Active lists the targets that have the job and have not answered.
 func (r *Rollout) Active() (minions []wire.MinionID) {
 	for _, t := range r.targets {
 		if t.Status == wire.StatusSent {
@@ -207,7 +266,8 @@ func (r *Rollout) Arrived(minion wire.MinionID, now time.Time) {
 	}
 	// A job must not run late merely because nobody looked at the clock first.
 	if pending := r.targets[i].Status == wire.StatusPending; !r.giveUp(i, now) && pending {
-		r.ready = append(r.ready, i)
+		domain := r.targets[i].Domain
+		r.ready[domain] = append(r.ready[domain], i)
 	}
 	delete(r.away, i)
 }
@@ -233,7 +293,7 @@ func (r *Rollout) Expect(minion wire.MinionID, until time.Time) {
 // Lost gives up a minion in flight that seems present, but has been out of touch for the whole grace.
 func (r *Rollout) Lost(minion wire.MinionID, now time.Time) {
 	i := r.index[minion]
-	if r.Target(minion).Status == wire.StatusSent && !now.Before(r.expected[i]) {
+	if r.Target(minion).Status == wire.StatusSent && !now.Before(r.expected[i]) && r.policy.Reboot == 0 {
 		r.move(i, wire.StatusSilent, 0, now)
 	}
 }
@@ -247,13 +307,17 @@ func (r *Rollout) Answered(minion wire.MinionID, retcode int, interrupted bool, 
 	if interrupted {
 		status = wire.StatusInterrupted
 	}
-	r.move(r.index[minion], status, retcode, now)
+	r.change(r.index[minion], now, func(t *Target) {
+		t.Gate = r.gateAfter(*t, retcode, interrupted)
+		t.Status, t.Retcode = status, retcode
+	})
 	return true
 }
 
-// Halt stops further targets from being sent, and reports whether the rollout was running.
+// Halt stops further targets from being sent, and reports whether the rollout was running, or waiting for approval.
 func (r *Rollout) Halt(reason string) bool {
-	if r.control.Halted != "" || r.Settled() {
+	declined := r.control.Halted == ReasonPaused && reason == ReasonStop
+	if !declined && (r.control.Halted != "" || r.Settled()) {
 		return false
 	}
 	r.control.Halted = reason
@@ -265,7 +329,10 @@ func (r *Rollout) Resume(now time.Time) bool {
 	if r.control.Halted == "" {
 		return false
 	}
-	r.control = Control{Forgiven: r.broken}
+	if r.control.Halted != ReasonPaused {
+		r.control.Forgiven = r.broken
+	}
+	r.control.Halted, r.control.Approved = "", r.policy.Pause && r.firstStepSent()
 	r.Excuse(now)
 	return true
 }
@@ -275,6 +342,9 @@ func (r *Rollout) Excuse(now time.Time) {
 	for i := range r.away {
 		r.away[i] = now
 	}
+	for _, w := range r.gates {
+		w.began = now
+	}
 	r.checkAt = now
 }
 
@@ -282,6 +352,9 @@ func (r *Rollout) due(i int) time.Time {
 	due := r.away[i].Add(r.policy.Grace)
 	if r.targets[i].Status == wire.StatusPending && !r.policy.OfflineUntil.IsZero() {
 		return r.policy.OfflineUntil
+	}
+	if r.targets[i].Status == wire.StatusSent {
+		due = r.away[i].Add(max(r.policy.Grace, r.policy.Reboot))
 	}
 	if r.expected[i].After(due) {
 		return r.expected[i]
@@ -307,28 +380,47 @@ func (r *Rollout) giveUp(i int, now time.Time) bool {
 // Advance gives up and sends what is due. It returns every move since the last
 // call, and when to call again even if nothing happens; the zero time for never.
 func (r *Rollout) Advance(now time.Time) (moves []Target, again time.Time) {
+	again = r.advanceGates(now)
 	if len(r.away) > 0 && !now.Before(r.checkAt) {
 		r.checkAway(now)
 	}
 	for len(r.cooling) > 0 && !r.cooling[0].After(now) {
 		r.cooling = r.cooling[1:]
 	}
-	for room := r.room(); room > 0 && len(r.ready) > 0; r.ready = r.ready[1:] {
-		i := r.ready[0]
-		if _, away := r.away[i]; !away && r.targets[i].Status == wire.StatusPending {
-			r.targets[i].Unspooled = r.Peers[r.targets[i].Minion].Unspooled
-			r.move(i, wire.StatusSent, 0, now)
-			room--
-		}
-	}
+	r.pauseIfDue()
+	r.sendReady(now)
 	if len(r.away) > 0 {
-		again = r.checkAt
+		again = earlier(again, r.checkAt)
 	}
-	if len(r.cooling) > 0 && (again.IsZero() || r.cooling[0].Before(again)) {
-		again = r.cooling[0]
+	if len(r.cooling) > 0 {
+		again = earlier(again, r.cooling[0])
 	}
 	moves, r.moves = r.moves, nil
 	return moves, again
+}
+
+func (r *Rollout) sendReady(now time.Time) {
+	for r.domain < len(r.unfinished)-1 && r.unfinished[r.domain] == 0 {
+		r.domain++
+	}
+	room, ready := r.room(), r.ready[r.domain]
+	if len(r.policy.Domains) > 0 {
+		room = min(room, r.policy.Domains[r.domain].Window-r.counts.Active-len(r.cooling))
+	}
+	for ; room > 0 && len(ready) > 0; ready = ready[1:] {
+		i := ready[0]
+		if _, away := r.away[i]; away || r.targets[i].Status != wire.StatusPending {
+			continue
+		}
+		r.change(i, now, func(t *Target) {
+			t.Status, t.Unspooled = wire.StatusSent, r.Peers[t.Minion].Unspooled
+			if r.policy.Reboot > 0 {
+				t.Boot = r.Peers[t.Minion].Boot
+			}
+		})
+		room--
+	}
+	r.ready[r.domain] = ready
 }
 
 func (r *Rollout) checkAway(now time.Time) {

@@ -30,6 +30,9 @@ type minion struct {
 	connected, running, held, acked bool
 	interrupted                     bool
 	retcode, runs                   int
+	boots                           int
+	healthy, checking               bool
+	passedOn                        string // the boot in which its check passed
 }
 
 // world is a master that stores before it sends, its minions, and a network that loses, repeats and reorders.
@@ -42,10 +45,55 @@ type world struct {
 	stored  []Target
 	minions []*minion
 	network []message
+	peers   map[wire.MinionID]Peer
+	// approved is set once a resume has followed the first step, and reverted once the revert was due.
+	approved, reverted bool
 }
 
 func (w *world) restart() {
 	w.rollout = New(w.policy, w.control, slices.Clone(w.stored), func(id wire.MinionID) bool { return w.minions[w.index(id)].connected }, w.now)
+	w.rollout.Peers = w.peers
+	for _, m := range w.minions {
+		m.checking = false
+	}
+}
+
+func (m *minion) boot() string { return fmt.Sprint("boot ", m.boots) }
+
+// resume is refused once a revert has begun, as by the coordinator.
+func (w *world) resume() {
+	started := len(w.rollout.Reached())
+	if !w.reverted && w.rollout.Resume(w.now) {
+		w.approved = w.approved || len(w.policy.Steps) > 0 && started >= w.policy.Steps[0]
+	}
+}
+
+func (w *world) answerCheck(m *minion) {
+	if !m.checking {
+		return
+	}
+	verdict := NotYet
+	if m.connected && m.healthy {
+		verdict, m.passedOn = Healthy, m.boot()
+	}
+	m.checking = false
+	w.rollout.Checked(m.id, verdict, "", w.now)
+}
+
+func (w *world) checkGate(was, now Target, m *minion) {
+	allowed := map[Gate][]Gate{
+		Ungated:   {Ungated, Rebooting, Checking, Unchecked},
+		Rebooting: {Checking, Passed, NotRebooted},
+		Checking:  {Passed, Unhealthy},
+	}
+	if !slices.Contains(allowed[was.Gate], now.Gate) {
+		w.Fatalf("%s went from gate %v to %v", m.id, was.Gate, now.Gate)
+	}
+	gated := w.policy.Check > 0 || w.policy.Reboot > 0
+	if gated && now.Over() && !now.Failed() && (now.Gate != Passed ||
+		w.policy.Check > 0 && m.passedOn == "" || w.policy.Reboot > 0 && (m.boot() == now.Boot || m.passedOn == now.Boot)) {
+		w.Fatalf("%+v counts as a success as %+v", m, now)
+	}
 }
 
 func (w *world) index(id wire.MinionID) int {
@@ -61,12 +109,26 @@ func (w *world) advance() {
 	}
 	for _, move := range moves {
 		i := w.index(move.Minion)
-		if !slices.Contains(allowed[w.stored[i].Status], move.Status) {
+		w.checkGate(w.stored[i], move, w.minions[i])
+		if !w.stored[i].Gate.Holds() && !slices.Contains(allowed[w.stored[i].Status], move.Status) {
 			w.Fatalf("%s moved from %v to %v", move.Minion, w.stored[i].Status, move.Status)
 		}
 		if w.stored[i] = move; move.Status == wire.StatusSent {
 			w.checkSend(w.minions[i])
 			w.network = append(w.network, message{wire.KindJob, w.minions[i]})
+		}
+	}
+	for _, id := range w.rollout.Checks() {
+		m := w.minions[w.index(id)]
+		if m.checking || w.stored[w.index(id)].Gate != Checking {
+			w.Fatalf("a check was started on %+v", m)
+		}
+		m.checking = true
+	}
+	if w.rollout.RevertDue() {
+		w.reverted = true
+		if counts := Count(w.stored); counts.Active > 0 || counts.Failed == 0 {
+			w.Fatalf("a revert is due at %+v", counts)
 		}
 	}
 	if w.control = w.rollout.Control(); Count(w.stored) != w.rollout.Counts() {
@@ -80,6 +142,14 @@ func (w *world) checkSend(m *minion) {
 		if wasSent(t) {
 			started++
 		}
+	}
+	domain := w.stored[w.index(m.id)].Domain
+	if slices.ContainsFunc(w.stored, func(t Target) bool { return t.Domain < domain && !t.Over() }) ||
+		len(w.policy.Domains) > 0 && active > w.policy.Domains[domain].Window {
+		w.Fatalf("sent to %s out of its domain's turn or window: %+v", m.id, w.stored)
+	}
+	if w.reverted || w.policy.Pause && !w.approved && started > w.policy.Steps[0] {
+		w.Fatalf("sent to %s without approval, or after the revert", m.id)
 	}
 	before, size := 0, len(w.stored)
 	for i, step := range w.policy.Steps {
@@ -121,12 +191,13 @@ func (w *world) finish(m *minion, interrupted bool) {
 // disconnect loses what was on the link.
 func (w *world) disconnect(m *minion) {
 	m.connected = false
+	delete(w.peers, m.id)
 	w.network = slices.DeleteFunc(w.network, func(msg message) bool { return msg.minion == m })
 	w.rollout.Left(m.id, w.now)
 }
 
 func (w *world) connect(m *minion) {
-	m.connected = true
+	m.connected, w.peers[m.id] = true, Peer{Boot: m.boot()}
 	w.rollout.Arrived(m.id, w.now)
 	if status, _ := w.rollout.Status(m.id); m.held {
 		w.network = append(w.network, message{wire.KindReturn, m})
@@ -143,9 +214,22 @@ func newWorld(t *rapid.T) *world {
 	if rapid.Bool().Draw(t, "wait offline") {
 		w.policy.OfflineUntil = w.now.Add(time.Minute)
 	}
+	w.peers = map[wire.MinionID]Peer{}
+	seconds := func(name string) time.Duration {
+		return time.Duration(rapid.SampledFrom([]int{0, 0, 5, 40}).Draw(t, name)) * time.Second
+	}
+	w.policy.Check, w.policy.Reboot, w.policy.Revert = seconds("check"), seconds("reboot"), rapid.Bool().Draw(t, "revert")
+	w.policy.Pause = len(w.policy.Steps) > 1 && rapid.Bool().Draw(t, "pause")
+	for _, window := range rapid.SliceOfN(rapid.IntRange(1, 3), 0, 3).Draw(t, "domains") {
+		w.policy.Domains = append(w.policy.Domains, Domain{Window: window})
+	}
 	for i := range rapid.IntRange(1, 9).Draw(t, "minions") {
 		m := &minion{id: wire.MinionID(fmt.Sprint("m", i)), connected: rapid.Bool().Draw(t, "connected"), retcode: rapid.IntRange(0, 1).Draw(t, "retcode")}
-		w.minions, w.stored = append(w.minions, m), append(w.stored, Target{Minion: m.id})
+		if m.connected {
+			w.peers[m.id] = Peer{Boot: m.boot()}
+		}
+		domain := rapid.IntRange(0, max(len(w.policy.Domains)-1, 0)).Draw(t, "domain")
+		w.minions, w.stored = append(w.minions, m), append(w.stored, Target{Minion: m.id, Domain: domain})
 	}
 	w.restart()
 	return w
@@ -173,7 +257,20 @@ func TestEveryTargetEndsAndNoneRunsTwice(t *testing.T) {
 				w.now = w.now.Add(time.Duration(rapid.IntRange(1, 20).Draw(t, "seconds")) * time.Second)
 			},
 			"halt":   func(*rapid.T) { w.rollout.Halt(ReasonStop) },
-			"resume": func(*rapid.T) { w.rollout.Resume(w.now) },
+			"resume": func(*rapid.T) { w.resume() },
+			"check": func(t *rapid.T) {
+				m := someone(t)
+				m.healthy = rapid.Bool().Draw(t, "healthy")
+				w.answerCheck(m)
+			},
+			"freeze": func(t *rapid.T) { w.rollout.Lost(someone(t).id, w.now) },
+			"reboot": func(t *rapid.T) {
+				m := someone(t)
+				w.finish(m, true)
+				w.disconnect(m)
+				m.boots++
+				w.connect(m)
+			},
 			"crash master": func(*rapid.T) {
 				for _, m := range w.minions {
 					w.disconnect(m)
@@ -183,17 +280,19 @@ func TestEveryTargetEndsAndNoneRunsTwice(t *testing.T) {
 		})
 		// From here on the network delivers, and those that are away stay away.
 		for range 8 * len(w.minions) {
-			w.rollout.Resume(w.now)
+			w.resume()
 			for w.advance(); len(w.network) > 0; w.network = w.network[1:] {
 				w.deliver(w.network[0])
 			}
 			for _, m := range w.minions {
 				w.finish(m, false)
+				w.answerCheck(m)
 			}
 			w.now = w.now.Add(time.Minute)
 		}
 		for i, m := range w.minions {
-			if status := w.stored[i].Status; !status.Ended() || m.runs > 1 || m.runs == 1 && (!wasSent(w.stored[i]) || m.connected && !status.Answered()) {
+			unreached := w.reverted && w.stored[i].Status == wire.StatusPending
+			if status := w.stored[i].Status; !w.stored[i].Over() && !unreached || m.runs > 1 || m.runs == 1 && (!wasSent(w.stored[i]) || m.connected && !status.Answered()) {
 				t.Fatalf("%+v ended as %v", m, status)
 			}
 		}
@@ -221,4 +320,30 @@ func TestParseSteps(t *testing.T) {
 			t.Errorf("%q: got %v, %v", text, got, err)
 		}
 	}
+}
+
+func TestAGateKeepsItsSlotThroughARebootAndARestartOfTheMaster(t *testing.T) {
+	now, policy := time.Unix(1e9, 0), Policy{Steps: []int{1}, Grace: time.Second, Reboot: time.Hour, Check: time.Minute}
+	peers, everyone := map[wire.MinionID]Peer{"a": {Boot: "1"}, "b": {Boot: "1"}}, func(wire.MinionID) bool { return true }
+	targets := []Target{{Minion: "a"}, {Minion: "b"}}
+	r := New(policy, Control{}, targets, everyone, now)
+	expect := func(want string) {
+		t.Helper()
+		r.Peers, now = peers, now.Add(10*time.Second)
+		r.Advance(now)
+		if got := fmt.Sprint(targets[0].Standing(), " ", targets[1].Standing(), " ", r.Checks()); got != want {
+			t.Fatalf("got %s, want %s", got, want)
+		}
+	}
+	expect("sent pending []")
+	r.Left("a", now)
+	expect("sent pending []")
+	r.Answered("a", 1, true, now)
+	expect("rebooting pending []")
+	r, peers["a"] = New(policy, r.Control(), targets, everyone, now), Peer{Boot: "2"}
+	expect("checking pending [a]")
+	r.Checked("a", NotYet, "", now)
+	expect("checking pending [a]")
+	r.Checked("a", Healthy, "", now)
+	expect("healthy sent []")
 }

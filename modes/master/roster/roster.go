@@ -42,6 +42,19 @@ func (r *Roster) Data(ctx context.Context, table storage.Table, id wire.MinionID
 	return wire.Packed(data).Dict(), err
 }
 
+// Grain returns each minion's value of a grain, whose path has colons. It is nil for one that has none.
+func (r *Roster) Grain(ctx context.Context, path string, minions []wire.MinionID) ([]value.Value, error) {
+	values, get := make([]value.Value, len(minions)), r.reader(ctx, len(minions))
+	for i, id := range minions {
+		data, err := get(storage.Grains, id)
+		if err != nil {
+			return nil, err
+		}
+		values[i], _ = value.Traverse(wire.Packed(data).Dict(), path, ":")
+	}
+	return values, nil
+}
+
 // OwnGrains returns the grains that a minion sent, under its true id.
 func OwnGrains(id wire.MinionID, sent wire.Packed) *value.Dict {
 	grains := sent.Dict()

@@ -8,6 +8,7 @@ import (
 	"salt/modes/master/rollout"
 	"salt/modes/master/storage"
 	"salt/state/function"
+	"salt/state/value"
 	"salt/transport/wire"
 )
 
@@ -16,7 +17,7 @@ func (m master) batchModule() function.Module {
 		function.Query("list_active", "Return the status of every batch that is running.", m.activeBatches),
 		function.Query("status", "Return a batch's status, or None for an unknown id.", m.batchStatus),
 		function.Define("stop", "Halt a batch. Returns False if it is unknown, finished or already halted.", m.stopBatch),
-		function.Define("resume", "Go on with a halted batch, in the background. Returns False if it is not one.",
+		function.Define("resume", "Go on with a halted batch, in the background. Returns False if it is none, or was reverted.",
 			func(ctx context.Context, _ *function.Env, args jidArgs) (bool, error) {
 				return m.jobs.Resume(ctx, args.JID)
 			}),
@@ -51,22 +52,27 @@ func (m master) openJobs(ctx context.Context) (open []*storage.Job, err error) {
 	return open, err
 }
 
-func (m master) activeBatches(ctx context.Context, _ *function.Env, _ function.NoArgs) (statuses []jobs.BatchStatus, err error) {
+func (m master) activeBatches(ctx context.Context, _ *function.Env, _ function.NoArgs) (statuses []*value.Dict, err error) {
 	open, err := m.openJobs(ctx)
 	for _, stored := range open {
-		if stored.Batch() {
-			statuses = append(statuses, jobs.StatusOf(stored))
+		if !stored.Batch() {
+			continue
 		}
+		status, err := m.jobs.Describe(ctx, stored)
+		if err != nil {
+			return nil, err
+		}
+		statuses = append(statuses, status)
 	}
 	return statuses, err
 }
 
-func (m master) batchStatus(ctx context.Context, _ *function.Env, args jidArgs) (*jobs.BatchStatus, error) {
+func (m master) batchStatus(ctx context.Context, _ *function.Env, args jidArgs) (value.Value, error) {
 	stored, err := m.load(ctx, args.JID)
 	if stored == nil || !stored.Batch() {
 		return nil, err
 	}
-	return new(jobs.StatusOf(stored)), nil
+	return m.jobs.Describe(ctx, stored)
 }
 
 type stopArgs struct {

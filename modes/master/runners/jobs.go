@@ -26,7 +26,8 @@ func (m master) jobsModule() function.Module {
 		function.Query("list_jobs_filter", "Describe the latest jobs, oldest first.", m.latestJobs),
 		function.Query("last_run", "Describe the latest job that matches, with its results; False if there is none.", m.lastRun),
 		function.Query("exit_success", "Say for each minion whether a job succeeded there.", m.exitSuccess),
-		function.Query("statuses", "Say where each target of a job stands: pending, sent, returned, interrupted, silent, not connected or expired.", m.statuses),
+		function.Query("statuses", "Say where each target of a job stands, such as pending, sent, returned or silent.", m.statuses),
+		function.Query("steps", "List an orchestration's steps, each with its status.", m.steps),
 		function.Query("watch", "Follow a job, a batch or an orchestration to its end, and return its results.",
 			func(ctx context.Context, env *function.Env, args jidArgs) (*value.Dict, error) {
 				if err := m.jobs.Watch(ctx, wire.WatchQuery{JID: args.JID}, func(wire.Update) error { return nil }); err != nil {
@@ -151,7 +152,7 @@ func (m master) exitSuccess(ctx context.Context, _ *function.Env, args jobArgs) 
 	succeeded := value.NewDict()
 	for i := 0; stored != nil && i < len(stored.Targets); i++ {
 		target := stored.Targets[i]
-		succeeded.Set(string(target.Minion), target.Status.Ended() && !target.Failed())
+		succeeded.Set(string(target.Minion), target.Over() && !target.Failed())
 	}
 	return succeeded, err
 }
@@ -163,9 +164,25 @@ func (m master) statuses(ctx context.Context, _ *function.Env, args jidArgs) (*v
 	}
 	statuses := value.NewDict()
 	for _, target := range stored.Targets {
-		statuses.Set(string(target.Minion), target.Status.String())
+		statuses.Set(string(target.Minion), target.Standing())
 	}
 	return statuses, nil
+}
+
+func (m master) steps(ctx context.Context, _ *function.Env, args jidArgs) (steps []wire.Step, _ error) {
+	stored, err := m.store.Load(ctx, args.JID)
+	if err != nil {
+		return nil, err
+	}
+	news, err := m.jobs.Steps(ctx, args.JID, 0, stored.State.Notes)
+	places := map[string]int{}
+	for _, step := range news {
+		if _, listed := places[step.Turn]; !listed {
+			places[step.Turn], steps = len(steps), append(steps, step)
+		}
+		steps[places[step.Turn]] = step
+	}
+	return steps, err
 }
 
 func (m master) activeJobs(ctx context.Context, _ *function.Env, _ activeArgs) (*value.Dict, error) {

@@ -35,6 +35,8 @@ type starter interface {
 type jobControl interface {
 	Watch(ctx context.Context, query wire.WatchQuery, send func(wire.Update) error) error
 	Halt(ctx context.Context, jid wire.JID, halt jobs.Halt) (bool, error)
+	Describe(ctx context.Context, stored *storage.Job) (*value.Dict, error)
+	Steps(ctx context.Context, jid wire.JID, from, to int) ([]wire.Step, error)
 	Resume(ctx context.Context, jid wire.JID) (bool, error)
 }
 

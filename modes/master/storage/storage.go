@@ -9,6 +9,7 @@ package storage
 import (
 	"context"
 	"errors"
+	"strconv"
 	"time"
 
 	"salt/modes/master/rollout"
@@ -62,6 +63,8 @@ type Record struct {
 	Missing []wire.MinionID `msgpack:"missing,omitempty"` // named in a list, but not accepted
 	// Key stands for the request that started the job, so that a repeat of it can be told from another job.
 	Key string `msgpack:"key,omitempty"`
+	// Gates are masked like Job, and always sealed with it.
+	Gates *wire.Gates `msgpack:"gates,omitempty"`
 }
 
 // Batch reports whether the job rolls out in steps.
@@ -75,6 +78,20 @@ type State struct {
 	Killed bool `msgpack:"killed,omitempty"`
 	// Watched is set while a synchronous client's death should halt the batch.
 	Watched bool `msgpack:"watched,omitempty"`
+	// Revert is the id proposed for a batch's revert, and once that has ended and Reverted is set, its job's.
+	Revert   wire.JID `msgpack:"revert,omitempty"`
+	Reverted bool     `msgpack:"reverted,omitempty"`
+	// Notes counts the entries of a runner's journal.
+	Notes int `msgpack:"notes,omitempty"`
+}
+
+// Reverting reports whether a revert has been decided on, and has not ended.
+func (s State) Reverting() bool { return s.Revert != "" && !s.Reverted }
+
+// NoteNames are the names under which a journal's nth entry and its news are kept among the job's returns. No minion has them.
+func NoteNames(n int) (entry, news wire.MinionID) {
+	entry = wire.MinionID("." + strconv.Itoa(n))
+	return entry, entry + ".news"
 }
 
 // Job is a stored job, its targets in the order of their ids.
