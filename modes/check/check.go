@@ -85,6 +85,7 @@ func Run(ctx context.Context, request Request) (Report, error) {
 const shapingKeys = "renderer jinja_env jinja_sls_env jinja_trim_blocks jinja_lstrip_blocks nodegroups state_top state_top_saltenv " +
 	"top_file_merging_strategy default_top env_order state_auto_order disabled_requisites file_ignore_glob file_ignore_regex " +
 	"pillarenv pillar_source_merging_strategy pillar_merge_lists pillar_includes_override_sls grains " +
+	"python_salt python_salt_prefer " +
 	"allow_undefined gpg_decrypt_must_succeed stateconf_end_marker stateconf_start_state stateconf_goal_state stateconf_state_func"
 
 // standIn makes the masterless minion on which templates are rendered.
@@ -134,6 +135,7 @@ func (c *checker) standIn(scratch string, configs []*config.Common) error {
 	}
 	c.env = host.NewEnv(function.Job{Function: "state.apply"})
 	c.env.Inert = true
+	c.env.Begin(c.ctx)
 	c.tree, err = tree.Open(c.ctx, c.env)
 	return err
 }

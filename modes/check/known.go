@@ -33,6 +33,30 @@ func (c *checker) unknownFunction(name string) (severity, string) {
 	return fault, (&function.UnknownError{Name: name, Nearest: nearest}).Error()
 }
 
+// reportBorrowed notes a function or a state that comes from Python Salt, and reports whether it does.
+func (c *checker) reportBorrowed(name string, state bool, saltenv string, at source.Position) bool {
+	registry := c.env.Registry
+	if !registry.MayBorrow(name, state) {
+		return false
+	}
+	module, _, _ := strings.Cut(name, ".")
+	what, excuse := "function", registry.FunctionFault(name)
+	if state {
+		what, excuse = "state", registry.StateFault(name)
+	}
+	switch {
+	case slices.Contains(registry.Borrowed(module, state), name):
+		c.found(note, saltenv, at, "the %s %s is borrowed from Python Salt", what, name)
+	case strings.Contains(excuse, "__virtual__"):
+		c.found(note, saltenv, at, "the %s %s is borrowed from Python Salt, but does not load on this machine: %s", what, name, excuse)
+	case excuse != "":
+		c.found(unsupported, saltenv, at, "the %s %s is not available. %s", what, name, excuse)
+	default:
+		return false
+	}
+	return true
+}
+
 // isSlip reports that two names differ by one letter or by a swap of two, as real functions seldom do.
 func isSlip(name, nearest string) bool {
 	for name != "" && nearest != "" && name[0] == nearest[0] {

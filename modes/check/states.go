@@ -21,6 +21,10 @@ func (c *checker) checkState(chunk *sls.Chunk) {
 	// The salt module's states belong to the master, which runs orchestrations.
 	case c.custom[chunk.Module], state == nil && inSalt && chunk.Module == "salt":
 		return
+	case c.reportBorrowed(chunk.FullName(), true, chunk.Saltenv, chunk.Position()):
+		if state == nil {
+			return
+		}
 	case state == nil && inSalt:
 		c.found(unsupported, chunk.Saltenv, chunk.Position(), "the state %s is not supported", chunk.FullName())
 		return
@@ -177,7 +181,7 @@ func (c *checker) checkCalls(chunk *sls.Chunk) {
 		if a.Key == "name" {
 			name = chunk.Name
 		}
-		if !c.env.Registry.HasFunction(name) {
+		if !c.reportBorrowed(name, false, chunk.Saltenv, a.Position()) && !c.env.Registry.HasFunction(name) {
 			s, message := c.unknownFunction(name)
 			c.found(s, chunk.Saltenv, a.Position(), "%s", message)
 		}

@@ -49,11 +49,15 @@ func (c *checker) scanCalls(saltenv string, entry files.Entry) {
 	for i, line := range strings.Split(source.Decode(text), "\n") {
 		for _, call := range strings.Split(strings.ReplaceAll(line, `"`, "'"), "salt['")[1:] {
 			name, _, closed := strings.Cut(call, "']")
-			if !closed || strings.ContainsAny(name, "' ") || c.env.Registry.HasFunction(name) || strings.HasPrefix(strings.TrimSpace(line), "{#") {
+			if !closed || strings.ContainsAny(name, "' ") || strings.HasPrefix(strings.TrimSpace(line), "{#") {
+				continue
+			}
+			at := source.Position{File: entry.Path, Line: i + 1}
+			if c.reportBorrowed(name, false, saltenv, at) || c.env.Registry.HasFunction(name) {
 				continue
 			}
 			if s, message := c.unknownFunction(name); s == unsupported {
-				c.found(s, saltenv, source.Position{File: entry.Path, Line: i + 1}, "%s", message)
+				c.found(s, saltenv, at, "%s", message)
 			}
 		}
 	}

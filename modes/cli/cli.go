@@ -15,6 +15,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"salt/modes/daemon"
+	"salt/modes/internal/pyclient"
 	"salt/state/version"
 )
 
@@ -82,6 +83,13 @@ func Main(args []string) int {
 	name, m, args := choose(program, args[1:])
 	ctx, stop := daemon.Context()
 	defer stop()
+	if os.Getenv(pyclient.Variable) != "" {
+		_ = os.Unsetenv(pyclient.Variable) // a command that a job runs may be this binary
+		if pyclient.Serve(ctx, os.Stdin, os.Stdout, os.Stderr) != nil {
+			return statusFailure
+		}
+		return 0
+	}
 	c := m.command()
 	err := c.app(name, m).run(ctx, args)
 	if chosen, ok := errors.AsType[exit](err); ok {

@@ -14,7 +14,6 @@ import (
 
 	"salt/modes/invoke"
 	"salt/modes/output"
-	"salt/state/source"
 	"salt/state/value"
 	"salt/transport/wire"
 )
@@ -32,6 +31,7 @@ type printer struct {
 
 	options output.Options
 	out     *os.File
+	plugged *pluggedOutputter // nil unless the outputter is not built in
 }
 
 func (p *printer) flags() []cli.Flag {
@@ -69,15 +69,9 @@ func (p *printer) flags() []cli.Flag {
 	}
 }
 
-// choose falls back from an outputter that does not exist, as Salt does.
 func (p *printer) choose(name string) {
 	if p.outputter = name; name == "text" {
 		p.outputter = "txt"
-	}
-	if !slices.Contains(output.Names(), p.outputter) {
-		p.outputter = "nested"
-		fmt.Fprintf(os.Stderr, "[WARNING ] There is no outputter '%s', so 'nested' is used.%s\n",
-			name, source.Suggestion(name, output.Names()))
 	}
 }
 
@@ -86,6 +80,7 @@ func (p *printer) open(opts *value.Dict) (err error) {
 	if name := opts.Text("output"); p.outputter == "" && name != "" {
 		p.choose(name)
 	}
+	p.findOutputter(opts)
 	if p.out = os.Stdout; p.path != "" {
 		how := os.O_TRUNC
 		if p.appendToFile {
@@ -121,6 +116,9 @@ func (p *printer) describe(call wire.Call) {
 
 // show prints data with the user's outputter, or else the one that it came with.
 func (p *printer) show(data value.Value, suggested string) error {
+	if shown, err := p.showPlugged(data); shown {
+		return err
+	}
 	if !slices.Contains(output.Names(), suggested) {
 		suggested = "nested"
 	}

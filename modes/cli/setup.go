@@ -9,6 +9,7 @@ import (
 
 	"salt/modes/demo"
 	"salt/modes/install"
+	"salt/modes/internal/pyclient"
 )
 
 func demoCommand() command {
@@ -22,6 +23,7 @@ func demoCommand() command {
 func installCommand() command {
 	o := install.Options{ConfigDir: "/etc/salt", UnitDir: "/etc/systemd/system"}
 	var master, minion, api bool
+	var pythonClient string
 	return command{
 		flags: []cli.Flag{
 			toggle(&master, "master", "also write the master's systemd unit and a starting config"),
@@ -31,6 +33,7 @@ func installCommand() command {
 			text(&o.UnitDir, "unit-dir", "write units in `DIR`"),
 			text(&o.Program, "program", "install for the binary at `PATH` (default: this one)"),
 			text(&o.Root, "root", "write everything under `DIR`, to build a package from"),
+			text(&pythonClient, "python-client", "only write, into `DIR`, the Python package for scripts that import salt.client"),
 		},
 		run: withoutArguments(func(context.Context) (err error) {
 			if o.Program == "" {
@@ -43,6 +46,12 @@ func installCommand() command {
 			}
 			if err != nil {
 				return err
+			}
+			if pythonClient != "" && (master || minion || api) {
+				return usagef("--python-client installs nothing else; run salt install again for a daemon")
+			}
+			if pythonClient != "" {
+				return pyclient.Write(filepath.Join(o.Root, pythonClient), o.Program, os.Stdout)
 			}
 			o.Tools = []string{"salt", "salt-api", "salt-call", "salt-cp", "salt-key", "salt-master", "salt-minion", "salt-proxy", "salt-run"}
 			for i, chosen := range []bool{master, minion, api} {

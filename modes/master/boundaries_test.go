@@ -97,7 +97,7 @@ func TestTheHandlersAreThoseThatWeList(t *testing.T) {
 	for got, want := range map[*[]string][]string{
 		new(slices.Sorted(maps.Keys(s.minionHandlers()))): {
 			"event.fire", "file.envs", "file.list", "file.push", "file.read", "file.stat", "grains", "job.publish", "job.record", "master.run", "mine.change", "mine.read", "minion.leave", "pillar",
-			"tree.read", "tree.survey",
+			"tops", "tree.read", "tree.survey",
 		},
 		new(slices.Sorted(maps.Keys(s.clientHandlers()))): {
 			"event.listen", "event.post", "job.halt", "job.preview", "job.publish", "job.rollout", "job.watch", "master.run", "session.login", "session.logout",

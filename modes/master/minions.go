@@ -40,6 +40,7 @@ func (s *Server) minionHandlers() wire.Handlers[*peer] {
 	})
 	wire.Handle(table, wire.FilePush, s.receiveFile)
 	wire.Handle(table, wire.GetPillar, inTurns(pillarsAtOnce, s.pillars.forMinion))
+	wire.Handle(table, wire.GetTops, inTurns(pillarsAtOnce, s.topsFor))
 	wire.Handle(table, wire.PutGrains, func(ctx context.Context, p *peer, grains wire.Packed) (wire.None, error) {
 		s.storeGrains(ctx, p, grains)
 		return wire.None{}, nil
@@ -83,6 +84,7 @@ func sharedSettings(opts *value.Dict) (wire.Packed, error) {
 	} {
 		shared.Set(key, opts.Get(key))
 	}
+	shared.Set("master_tops", value.Truthy(opts.Get("master_tops")))
 	return wire.Pack(shared)
 }
 

@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 
 	"salt/state/files"
+	"salt/state/value"
 	"salt/transport/wire"
 )
 
@@ -87,6 +88,15 @@ func (r remoteFiles) verify(ctx context.Context, saltenv, path string, sum []byt
 		return files.ErrGone
 	}
 	return err
+}
+
+// Tops implements tree.Topper.
+func (r remoteFiles) Tops(ctx context.Context, grains *value.Dict) (*value.Dict, error) {
+	packed, err := wire.Pack(grains)
+	if err == nil {
+		packed, err = ask(ctx, r.uplink, wire.GetTops, packed)
+	}
+	return packed.Dict(), err
 }
 
 // Upload serves cp.push.

@@ -1,6 +1,7 @@
 package output
 
 import (
+	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -71,3 +72,19 @@ func asText(v value.Value) (string, bool) {
 func spaces(n int) string { return strings.Repeat(" ", max(n, 0)) }
 
 func width(text string) int { return utf8.RuneCountInString(text) }
+
+// Finish makes the text of an outputter that is not ours fit to print: it may keep its colours, and ends in a newline.
+func (o Options) Finish(text string) string {
+	colour := regexp.MustCompile(`^\[[0-9;]*m`)
+	parts := strings.Split(strings.TrimRightFunc(text, unicode.IsSpace), "\x1b")
+	var out strings.Builder
+	for i, part := range parts {
+		if i > 0 && colour.MatchString(part) {
+			out.WriteByte(0x1b)
+		} else if i > 0 {
+			part = "\x1b" + part
+		}
+		out.WriteString(o.harmless(part))
+	}
+	return out.String() + "\n"
+}

@@ -51,7 +51,7 @@ func Find(host *function.Host, kind Kind, name string, builtIn bool) *Plugin {
 
 // Lent is Find without the tree's own.
 func Lent(host *function.Host, kind Kind, name string, builtIn bool) *Plugin {
-	if pythonSalt(host) == "" || builtIn && !preferred(host, name) {
+	if pythonSalt(host) == "" || name == "" || builtIn && !preferred(host, name) {
 		return nil
 	}
 	return &Plugin{file: borrowedFile(kind, name)}

@@ -16,12 +16,8 @@ var shim embed.FS
 
 // bootstrap runs boot.py from the first line of input, so the shim never touches the disk.
 // It first drops the working folder from the path, since anyone may have written there.
-const bootstrap = `import sys
-sys.path[:] = filter(None, sys.path)
-import json, os
-sys.stdin = open(os.dup(0))
-SOURCES = json.loads(sys.stdin.buffer.readline())
-exec(compile(SOURCES["boot.py"], "<shim>/boot.py", "exec"))`
+const bootstrap = `import sys; sys.path[:] = filter(None, sys.path); import json, os; sys.stdin = open(os.dup(0)); ` +
+	`SOURCES = json.loads(sys.stdin.buffer.readline()); exec(compile(SOURCES["boot.py"], "<shim>/boot.py", "exec"))`
 
 var shimSources = sync.OnceValues(func() ([]byte, error) {
 	sources := value.NewDict()
@@ -36,8 +32,14 @@ var shimSources = sync.OnceValues(func() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return encodeMessage(sources)
+	return Encode(sources)
 })
+
+// ShimSource returns one of the shim's files, or nil.
+func ShimSource(name string) []byte {
+	text, _ := shim.ReadFile("shim/" + name)
+	return text
+}
 
 // NoPythonError reports that the interpreter is not installed.
 type NoPythonError struct{ Program string }

@@ -21,7 +21,8 @@ const (
 // maxValues bounds a message whose shared parts would expand without end.
 const maxValues = 10_000_000
 
-func encodeMessage(message *value.Dict) ([]byte, error) {
+// Encode writes a message as one line, for a Python process that reads it as the shim does.
+func Encode(message *value.Dict) ([]byte, error) {
 	var t tagger
 	tagged := t.tag(message, 0)
 	if t.err != nil {
@@ -29,6 +30,16 @@ func encodeMessage(message *value.Dict) ([]byte, error) {
 	}
 	line, err := value.JSON(tagged, value.JSONStyle{ASCII: true})
 	return append([]byte(line), '\n'), err
+}
+
+// Decode reads such a process's message. It is nil unless that is a dict.
+func Decode(line []byte) (*value.Dict, error) {
+	parsed, err := value.ParseJSON(line)
+	if err == nil {
+		parsed, err = untag(parsed)
+	}
+	message, _ := parsed.(*value.Dict)
+	return message, err
 }
 
 type tagger struct {

@@ -59,7 +59,7 @@ func startWorker(env *function.Env, argv []string, preamble []byte) *worker {
 	}
 	w.stop = sync.OnceFunc(w.end)
 	// A state's runas and umask apply to the commands that it runs, and not to its own code.
-	runner := proc.Context{Environ: env.Proc.Environ, Tracker: env.Proc.Tracker}
+	runner := proc.Context{Environ: env.Proc.Environ, Tracker: env.Proc.Tracker, Log: env.Log}
 	go func() {
 		defer close(w.ended)
 		w.result, w.err = runner.Run(ctx, proc.Command{
@@ -78,11 +78,7 @@ func (w *worker) listen(output *io.PipeReader) {
 	lines := bufio.NewScanner(output)
 	lines.Buffer(nil, value.MaxText)
 	for lines.Scan() {
-		parsed, err := value.ParseJSON(lines.Bytes())
-		if err == nil {
-			parsed, err = untag(parsed)
-		}
-		message, _ := parsed.(*value.Dict)
+		message, err := Decode(lines.Bytes())
 		if err != nil && strings.HasPrefix(lines.Text(), `{"`) {
 			message = value.NewDict("error", "its answer could not be read: "+err.Error())
 		} else if !message.Has("return") && !message.Has("error") && !message.Has("ask") && !message.Has("log") {
@@ -101,7 +97,7 @@ func (w *worker) listen(output *io.PipeReader) {
 
 // send does not wait for a worker that is not reading; what follows will find it dead or out of time.
 func (w *worker) send(message *value.Dict) error {
-	line, err := encodeMessage(message)
+	line, err := Encode(message)
 	if err == nil {
 		go w.input.Write(line) //nolint:errcheck // receive reports a worker that has gone
 	}

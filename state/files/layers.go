@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"path/filepath"
 	"slices"
 )
 
@@ -84,4 +85,30 @@ func (l Layers) Open(ctx context.Context, saltenv, path string) (io.ReadCloser, 
 		}
 	}
 	return nil, NotFound(saltenv, path)
+}
+
+// Rooted is a Source that serves folders of this machine.
+type Rooted interface {
+	Folders(saltenv string) []string
+}
+
+// Folders implements Rooted.
+func (l Layers) Folders(saltenv string) (folders []string) {
+	for _, source := range l {
+		if rooted, ok := source.(Rooted); ok {
+			folders = append(folders, rooted.Folders(saltenv)...)
+		}
+	}
+	return folders
+}
+
+// ServedNames returns the paths under which a file of this machine would be served, by lying in a root.
+func (c *Client) ServedNames(saltenv, local string) (names []string) {
+	for _, root := range (Layers{c.source()}).Folders(saltenv) {
+		name, err := filepath.Rel(root, local)
+		if err == nil && filepath.IsLocal(name) {
+			names = append(names, filepath.ToSlash(name))
+		}
+	}
+	return names
 }

@@ -159,7 +159,12 @@ func (r *Registry) Borrowed(module string, state bool) []string {
 	})
 }
 
-// StateFault says why the named state is missing, or is "" if it may simply be a slip.
+// FunctionFault says why the named function is missing, or is "" if it may simply be a slip.
+func (r *Registry) FunctionFault(name string) string {
+	return r.whyMissing(name, false, upstream.Functions())
+}
+
+// StateFault is FunctionFault for a state.
 func (r *Registry) StateFault(name string) string {
 	return r.whyMissing(name, true, upstream.States())
 }

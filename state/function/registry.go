@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"salt/state/source"
-	"salt/state/upstream"
 )
 
 // Module is one subject's execution functions and states, named without the module's prefix.
@@ -108,7 +107,7 @@ func (r *Registry) Function(name string) (*Function, error) {
 	if f, ok := r.holder(name, false).functions[name]; ok {
 		return f, nil
 	}
-	fault := r.whyMissing(name, false, upstream.Functions())
+	fault := r.FunctionFault(name)
 	return nil, &UnknownError{Name: name, Nearest: source.Nearest(name, r.FunctionNames()), Fault: fault}
 }
 

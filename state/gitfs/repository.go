@@ -60,7 +60,7 @@ func (r *repository) git(ctx context.Context, stdin io.Reader, stdout io.Writer,
 	if r.insecure {
 		command.Env = append(command.Env, "GIT_SSL_NO_VERIFY=1")
 	}
-	result, err := proc.Context{Environ: r.server.host.Environ}.Check(ctx, command)
+	result, err := proc.Context{Environ: r.server.host.Environ, Log: r.server.host.Log}.Check(ctx, command)
 	if err != nil && ctx.Err() == nil {
 		err = errors.New(files.RedactURL(err.Error()))
 	}

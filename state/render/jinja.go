@@ -98,6 +98,9 @@ func (l *loader) Load(name string, from *jinja.Template) (*jinja.Template, jinja
 		}
 		candidates = []string{path.Join(l.folder, name), path.Join(path.Dir(own), name)}
 	}
+	if path.IsAbs(name) {
+		candidates = append(candidates, l.Files.ServedNames(l.Saltenv, name)...)
+	}
 	for _, candidate := range candidates {
 		template, fresh, err := l.read(candidate)
 		if errors.Is(err, files.ErrNotFound) {

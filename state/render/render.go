@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"salt/state/extension"
 	"salt/state/files"
 	"salt/state/function"
 	"salt/state/jinja"
@@ -93,10 +94,14 @@ func Text(ctx context.Context, env *function.Env, engine string, request Request
 	if err != nil {
 		return "", err
 	}
+	stage := r.stage(engine)
 	if engine != "jinja" && engine != "py" {
-		return "", r.faultf("the template engine '%s' is not supported; use jinja or py", engine)
+		stage = r.plugin(engine, "", false)
 	}
-	if err := r.stage(engine)(); err != nil {
+	if stage == nil {
+		return "", r.faultf("the template engine '%s' is not supported; use jinja or py (%s)", engine, extension.BorrowHint)
+	}
+	if err := stage(); err != nil {
 		return "", err
 	}
 	if data, ok := r.doc.Value.(value.Bytes); ok {
@@ -153,9 +158,12 @@ func (r *rendering) stages(parts []string) ([]func() error, error) {
 		if name == "stateconf" {
 			stage = func() error { return r.stateconf(strings.Fields(words)) }
 		}
+		if plugin := r.plugin(name, words, stage != nil); plugin != nil {
+			stage = plugin
+		}
 		switch {
 		case stage == nil:
-			hint := cmp.Or(source.Suggestion(name, strings.Split(rendererNames, ", ")), " Use "+rendererNames+".")
+			hint := cmp.Or(source.Suggestion(name, strings.Split(rendererNames, ", ")), " Use "+rendererNames+"; "+extension.BorrowHint+".")
 			return nil, r.faultf("the renderer '%s' is not supported.%s", name, hint)
 		case slices.Contains(r.Denied, name) || len(r.Allowed) > 0 && !slices.Contains(r.Allowed, name):
 			return nil, r.faultf("the renderer '%s' is disallowed by renderer_whitelist or renderer_blacklist", name)

@@ -30,6 +30,8 @@ type Settings struct {
 	AutoOrder  bool        `arg:"state_auto_order" default:"true"`
 	Failhard   bool        `arg:"failhard"`
 	Events     bool        `arg:"state_events"`
+	// Tops is truthy if there are master_tops. A master keeps their settings to itself.
+	Tops value.Value `arg:"master_tops"`
 }
 
 // Tree is the file server as a job sees it. It implements sls.Tree, and is for one goroutine.

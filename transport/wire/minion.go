@@ -211,6 +211,7 @@ const (
 	FileRead   Method[FileQuery, []byte]        = "file.read"
 	FilePush   Method[Upload, None]             = "file.push"
 	GetPillar  Method[PillarQuery, Pillar]      = "pillar"
+	GetTops    Method[Packed, Packed]           = "tops" // of a master whose settings say master_tops
 	PutGrains  Method[Packed, None]             = "grains"
 	FireEvent  Method[Event, None]              = "event.fire"
 	RecordJob  Method[Return, None]             = "job.record"

@@ -74,7 +74,7 @@ def load(reference: Reference) -> Loaded:
         verdict, reason = verdict[0], str(verdict[1])
     if not verdict:
         return Loaded(module, reference["name"], reason)
-    name = verdict if isinstance(verdict, str) else getattr(module, "__virtualname__", reference["name"])
+    name = verdict if isinstance(verdict, str) else str(getattr(module, "__virtualname__", reference["name"]))
     loaded[path] = Loaded(module, name, None)
     return loaded[path]
 

@@ -81,7 +81,7 @@ class Patcher:
                 execute(module)
                 PATCHES[name](module)
 
-            spec.loader.exec_module = execute_and_patch  # type: ignore[method-assign]
+            spec.loader.exec_module = execute_and_patch  # type: ignore
         return spec
 
 

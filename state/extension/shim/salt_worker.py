@@ -5,6 +5,7 @@ from __future__ import annotations
 import faulthandler
 import io
 import logging
+import re
 import signal
 import sys
 import traceback
@@ -25,7 +26,9 @@ class WrongArguments(Exception):
 class Forwarder(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         try:
-            link.send({"log": self.format(record), "level": record.levelname})
+            # Salt's loader tries unrelated modules in its search, and complains of each that is not for this machine.
+            searching = record.name.startswith("salt.loader")
+            link.send({"log": self.format(record), "level": "debug" if searching else record.levelname})
         except Exception:
             self.handleError(record)
 
@@ -129,7 +132,7 @@ def explain(error: BaseException) -> Message:
         return {"error": str(error), "cause": "arguments"}
     if isinstance(error, salt_loader.NoSuchModule):
         return {"error": "Python Salt has no such module", "cause": "no module"}
-    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith("<")]
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not re.match("<|.*/salt/loader/", frame.filename)]
     own = [frame for frame in frames if not frame.filename.startswith(sys.base_prefix + "/lib")] or frames
     fault: Message = {"error": f"{type(error).__name__}: {error}"}
     if own:

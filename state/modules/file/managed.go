@@ -168,6 +168,12 @@ func (a *managedArgs) planFromSource(ctx context.Context, env *function.Env, p *
 	plan, err := p.plan(ctx, env, at)
 	if !a.KeepSource {
 		plan = thenDrop(env, plan, from.Location)
+	} else if apply := plan.Apply; apply != nil && from.Scheme == files.Served && env.MasterOpts == nil {
+		plan.Apply = func(ctx context.Context) (function.Outcome, error) {
+			// A local tree is read where it lies, but cp.is_cached is to find the source all the same.
+			_, _ = env.Files.Cache(ctx, from.Saltenv, from.Path)
+			return apply(ctx)
+		}
 	}
 	return plan, err
 }

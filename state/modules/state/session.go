@@ -231,7 +231,10 @@ func (s *session) matching() ([]sls.Selection, error) {
 		return nil, refuse(faults)
 	}
 	selections, faults := s.tree.Matching(targets)
-	return selections, refuse(faults)
+	if len(faults) > 0 {
+		return nil, refuse(faults)
+	}
+	return s.tree.WithTops(selections, s.Saltenv)
 }
 
 func (s *session) gatherTop() (*sls.High, error) {

@@ -1,0 +1,1 @@
+"""The clients of Python Salt, for a master and minions that are not written in Python."""
