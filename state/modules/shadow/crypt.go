@@ -97,6 +97,15 @@ func shaCrypt(prefix string, h hash.Hash, password []byte, setting string) (stri
 		prefix, setting = prefix+"rounds="+count+"$", after
 	}
 	salt := clip(setting, 16)
+	return prefix + string(salt) + "$" + shaDigest(h, password, salt, rounds), nil
+}
+
+// SHA256Digest is the last part of a sha256 hash, for a salt of any length, as MySQL uses it.
+func SHA256Digest(password, salt string, rounds int) string {
+	return shaDigest(sha256.New(), []byte(password), []byte(salt), rounds)
+}
+
+func shaDigest(h hash.Hash, password, salt []byte, rounds int) string {
 	alternate := sum(h, password, salt, password)
 	parts := [][]byte{password, salt, stretch(alternate, len(password))}
 	for n := len(password); n > 0; n >>= 1 {
@@ -120,7 +129,7 @@ func shaCrypt(prefix string, h hash.Hash, password []byte, setting string) (stri
 	for i := 3 * third; i < len(digest); i++ {
 		order = append(order, i)
 	}
-	return prefix + string(salt) + "$" + encode(digest, order), nil
+	return encode(digest, order)
 }
 
 func md5Crypt(password, salt []byte) string {

@@ -1,0 +1,26 @@
+package modules
+
+import (
+	"slices"
+
+	"salt/state/function"
+	"salt/state/modules/mysql"
+	"salt/state/modules/postgres"
+	"salt/state/modules/rabbitmq"
+)
+
+// serviceModules are about servers, containers, certificates and secrets.
+func serviceModules() []function.Module {
+	return slices.Concat(
+		mysql.Modules(),
+		onUnix(postgres.Modules()),
+		onUnix(rabbitmq.Modules()),
+	)
+}
+
+func onUnix(modules []function.Module) []function.Module {
+	for i, module := range modules {
+		modules[i] = module.On(function.Unix)
+	}
+	return modules
+}
