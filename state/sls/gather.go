@@ -192,5 +192,10 @@ func absolute(name string, from *File) (string, bool) {
 	if levels > len(parts) {
 		return "", false
 	}
-	return strings.TrimSuffix(strings.Join(append(parts[:len(parts)-levels], rest), "."), "."), true
+	folder := strings.Join(parts[:len(parts)-levels], ".")
+	// A name that was written with slashes keeps them, as "sls:" requisites then spell it so.
+	if written := from.SLS[:min(len(folder), len(from.SLS))]; strings.ReplaceAll(written, "/", ".") == folder {
+		folder = written
+	}
+	return strings.Trim(folder+"."+rest, "."), true
 }
