@@ -24,6 +24,7 @@ type saltRun struct {
 	masterTool
 	verbatim                      string
 	async, doc, showJID, progress bool
+	rejoined                      bool // the master that started the runner went away
 }
 
 func runCommand() command {
@@ -57,9 +58,16 @@ func (c *saltRun) run(ctx context.Context, words []string) error {
 		orchestrates := strings.HasPrefix(call.Function, "state.orch") || call.Function == "state.sls"
 		c.display = progress.New(os.Stderr, orchestrates, c.progress, c.colorOn(os.Stderr))
 	}
+	tellLost := c.master.Lost
+	c.master.Lost = func() {
+		c.rejoined = true
+		tellLost()
+	}
 	last, err := c.ask(ctx, wire.MasterCall{Call: call, Async: c.async, Progress: c.display != nil})
 	c.display.Close()
 	switch {
+	case ctx.Err() != nil && c.rejoined:
+		return exit{statusFailure, fmt.Sprintf("\nThe orchestration goes on. To follow it, run:\n\nsalt-run jobs.watch %s", last.JID)}
 	case ctx.Err() != nil:
 		return exit{status: statusFailure}
 	case errors.Is(err, wire.ErrBroken) && last.JID != "":
@@ -137,14 +145,30 @@ func (c *saltRun) showRunner(returned value.Value, outputter string) error {
 	return c.show(returned, cmp.Or(envelope.Text("outputter"), outputter))
 }
 
+// showSteps prints each step of an orchestration whose status is not yet the one in shown.
+func (c *saltRun) showSteps(r *report, news []wire.Step, shown map[string]string) {
+	_ = c.display.Aside(func() error {
+		for _, step := range wire.Latest(news) {
+			if shown[step.Turn] != step.Status {
+				shown[step.Turn] = step.Status
+				r.say("Step %s (%s): %s", value.Repr(step.ID), step.Function, step.Status)
+			}
+		}
+		return nil
+	})
+}
+
 // watch follows a job as the command that started it would have.
 func (c *saltRun) watch(ctx context.Context, jid wire.JID) error {
 	c.display = progress.New(os.Stderr, true, c.progress, c.colorOn(os.Stderr))
 	r := report{tool: &c.masterTool}
+	statuses := map[string]string{}
 	tally, err := c.master.Watch(ctx, jid, func(tally *wire.Tally, news wire.Update) error {
+		c.showSteps(&r, news.Steps, statuses)
 		for i, result := range news.Results {
-			if envelope := result.Return.Value.Dict(); envelope.Text("outputter") == "highstate" && envelope.Dict("data").Has(string(result.Minion)) {
-				news.Results[i].Return.Value, _ = wire.Pack(envelope.Dict("data").Get(string(result.Minion))) // it came packed
+			if envelope := result.Return.Value.Dict(); envelope.Text("outputter") == "highstate" && envelope.Dict("data").Len() == 1 {
+				_, states := envelope.Dict("data").At(0)            // under the id of whichever master ended it
+				news.Results[i].Return.Value, _ = wire.Pack(states) // it came packed
 				news.Results[i].Return.Outputter = "highstate"
 			}
 		}

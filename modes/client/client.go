@@ -103,14 +103,41 @@ func (f *follower) rejoin(ctx context.Context, err error, query wire.WatchQuery)
 }
 
 // Run runs a runner or a wheel function, hands report each update, and returns the last.
+// It follows an orchestration across its master's restart.
 func (c Client) Run(ctx context.Context, call wire.MasterCall, report func(wire.MasterUpdate) error) (last wire.MasterUpdate, err error) {
 	call.Requester = c.Requester
-	err = wire.RunOnMaster.Stream(ctx, c.Socket, call, func(update wire.MasterUpdate) error {
-		if last = update; report == nil {
+	var durable wire.MasterUpdate
+	take := func(update wire.MasterUpdate) error {
+		last = update
+		if update.Durable {
+			durable = update
+		}
+		if report == nil {
 			return nil
 		}
 		return report(update)
-	})
+	}
+	err = wire.RunOnMaster.Stream(ctx, c.Socket, call, take)
+	if durable.Durable && last.Return == nil && (err == nil || errors.Is(err, wire.ErrBroken)) {
+		f := follower{Client: c, report: func(_ *wire.Tally, news wire.Update) error {
+			for i := range news.Progress {
+				if err := take(wire.MasterUpdate{Progress: &news.Progress[i]}); err != nil {
+					return err
+				}
+			}
+			if len(news.Results) == 0 {
+				return nil
+			}
+			return take(wire.MasterUpdate{JID: durable.JID, User: durable.User, Return: &news.Results[0].Return})
+		}}
+		err = f.rejoin(ctx, wire.ErrBroken, wire.WatchQuery{JID: durable.JID, Progress: call.Progress})
+		if last.Return != nil {
+			err = nil
+		}
+	}
+	if err == nil && last.Return == nil && !call.Async {
+		err = wire.ErrBroken
+	}
 	return last, c.Explain(err)
 }
 

@@ -22,12 +22,14 @@ import (
 	"salt/modes/logging"
 	"salt/modes/returner"
 	"salt/state/bind"
+	"salt/state/engine"
 	"salt/state/extension"
 	"salt/state/files"
 	"salt/state/function"
 	"salt/state/gitfs"
 	"salt/state/grains"
 	"salt/state/modules"
+	"salt/state/modules/state"
 	"salt/state/proc"
 	"salt/state/secret"
 	"salt/state/value"
@@ -135,6 +137,7 @@ func (a *agent) masked(job wire.Job) wire.Job { return invoke.Masked(job, a.secr
 type hooks struct {
 	tracker  proc.Tracker
 	progress func(function.Progress)
+	journal  *engine.Journal // may be nil
 }
 
 // execute runs a job's functions in order, and returns their masked outcome.
@@ -171,6 +174,9 @@ func (a *agent) call(ctx context.Context, job wire.Job, call wire.Call, h hooks)
 	}
 	env := a.host.NewEnv(about)
 	env.Proc.Tracker = h.tracker
+	if h.journal != nil {
+		state.Offer(env, h.journal)
+	}
 	if remote, ok := a.host.FileSource.(remoteFiles); ok {
 		source := remote.forJob(call.Function)
 		defer source.close()

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"salt/modes/minion/spool"
+	"salt/state/machine"
 	"salt/transport/link"
 	"salt/transport/wire"
 )
@@ -35,7 +36,7 @@ func (d *Daemon) serve(ctx context.Context, s *session) {
 			d.host.Log.Error("cannot get the pillar", "error", err)
 		}
 	}
-	report := wire.Report{Jobs: d.jobs.known(s.master), StartGrains: d.config.StartGrains}
+	report := wire.Report{Jobs: d.jobs.known(s.master), StartGrains: d.config.StartGrains, Boot: machine.BootID()}
 	if report.Grains, err = wire.Pack(d.grains.All()); err != nil {
 		d.host.Log.Error("cannot send the grains", "error", err)
 	}

@@ -94,7 +94,7 @@ func NewDaemon(settings *config.Minion, options Options) (d *Daemon, err error) 
 	if a.device = options.Device; a.device != nil {
 		a.grains.GrainSource, a.host.Via = a.device.Grains, a.device.Via
 	} else {
-		a.host.Restart = d.Restart
+		a.host.Restart, a.host.TryRestart = d.Restart, d.tryRestart
 	}
 	a.install(append(daemonModules(d), d.automate()...)...)
 	d.listener, err = settings.Socket().Listen(0o600)
@@ -106,6 +106,7 @@ func (d *Daemon) Run(ctx context.Context) (err error) {
 	defer d.release()
 	d.refreshLentGrains(ctx)
 	d.startCustomCode(ctx, d.config.LocalFiles())
+	d.jobs.takeUp()
 	// Links outlast ctx, so that interrupted jobs can still say so.
 	links, closeLinks := context.WithCancel(context.WithoutCancel(ctx))
 	chores, stopChores := context.WithCancel(ctx)

@@ -30,7 +30,7 @@ func daemonModules(d *Daemon) []function.Module {
 			function.Define("kill_all_jobs", "End every other job with KILL.", c.endAll(syscall.SIGKILL)),
 		}},
 		{Name: "minion", Functions: []function.Function{
-			function.Define("restart", "Execute the minion's binary afresh, once its running jobs have returned.", c.restart),
+			function.Define("restart", "Execute the minion's binary afresh, once its running jobs have returned.", restart),
 			function.Query("list", "List the keys of a master on this machine, by their standing.", listMasterKeys),
 		}},
 	}

@@ -73,30 +73,30 @@ func (d *Daemon) awaitEnd(ctx context.Context) error {
 	}
 }
 
-func (d *Daemon) sessions() []*session {
-	if d.uplink == nil {
+func (a *agent) sessions() []*session {
+	if a.uplink == nil {
 		return nil
 	}
-	live, _ := d.uplink.current()
+	live, _ := a.uplink.current()
 	return live
 }
 
 // announceLeave does its best: a master that does not hear of it merely waits less.
-func (d *Daemon) announceLeave(ctx context.Context, leave wire.Leave) {
+func (a *agent) announceLeave(ctx context.Context, leave wire.Leave) {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
 	var telling sync.WaitGroup
-	for _, s := range slices.DeleteFunc(d.sessions(), func(s *session) bool { return !s.Can.Has(wire.CanAwait) }) {
+	for _, s := range slices.DeleteFunc(a.sessions(), func(s *session) bool { return !s.Can.Has(wire.CanAwait) }) {
 		telling.Go(func() { _, _ = wire.AnnounceLeave.Call(ctx, s, leave) })
 	}
 	telling.Wait()
 }
 
-func (c jobControl) restart(ctx context.Context, env *function.Env, _ function.NoArgs) (*value.Dict, error) {
+func restart(ctx context.Context, env *function.Env, _ function.NoArgs) (*value.Dict, error) {
 	if env.Restart == nil {
 		return nil, errors.New("no minion is running here that could restart itself")
 	}
-	if err := c.daemon.tryRestart(ctx); err != nil {
+	if err := env.TryRestart(ctx); err != nil {
 		return nil, err
 	}
 	env.Restart()

@@ -103,20 +103,29 @@ func (t *table) start(key spool.Key, job wire.Job, report bool) <-chan struct{} 
 	if t.closed || t.running[key] != nil || t.held[key] != nil || slices.Contains(t.recent, key) {
 		return nil
 	}
+	return t.startLocked(&suspension{table: t, key: key, kept: suspended{Job: job, Report: report}})
+}
+
+func (t *table) startLocked(s *suspension) <-chan struct{} {
+	key, job, report := s.key, s.kept.Job, s.kept.Report
 	ctx, cancel := context.WithCancelCause(context.WithValue(context.Background(), preferredMaster{}, key.Master))
 	r := &running{job: job, cancel: cancel, done: make(chan struct{}), record: t.spool.Tracker(key)}
 	t.running[key] = r
 	t.workers.Go(func() {
 		defer t.worked()
 		defer cancel(nil)
-		ret, marked := t.run(ctx, key, r)
+		ret, marked := t.run(ctx, key, r, s)
+		if s.outlasts(errors.Is(context.Cause(ctx), proc.ErrShutdown)) {
+			close(r.done)
+			return // it stays marked, and is running as far as its master knows
+		}
 		t.copyToReturners(job, ret)
 		t.finish(key, r, ret, marked, report && t.uplink != nil)
 	})
 	return r.done
 }
 
-func (t *table) run(ctx context.Context, key spool.Key, r *running) (ret wire.Return, marked bool) {
+func (t *table) run(ctx context.Context, key spool.Key, r *running, s *suspension) (ret wire.Return, marked bool) {
 	mark := sync.OnceValue(func() error { return t.spool.MarkStarted(key) })
 	if t.readOnly(r.job) {
 		later := time.AfterFunc(briefJob, func() { _ = mark() })
@@ -125,7 +134,11 @@ func (t *table) run(ctx context.Context, key spool.Key, r *running) (ret wire.Re
 		message := fmt.Sprintf("ERROR: the job was not run, because its start could not be recorded: %v", err)
 		return wire.Return{JID: key.JID, Retcode: 1, Value: wire.PackText(message)}, false
 	}
-	h := hooks{tracker: r, progress: func(p function.Progress) { t.sendProgress(key, p) }}
+	journal, err := s.journal()
+	if err != nil {
+		return wire.Interruption(key.JID, err.Error()), true
+	}
+	h := hooks{tracker: r, journal: journal, progress: func(p function.Progress) { t.sendProgress(key, p) }}
 	if !r.job.Progress {
 		h.progress = occasionally(h.progress)
 	}

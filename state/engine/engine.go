@@ -25,6 +25,8 @@ type Options struct {
 	Events   bool // fire an event as each state ends
 	// Pillar is how reload_pillar compiles the pillar again.
 	Pillar function.PillarRequest
+	// Journal, if set, lets the run go on in another process, or goes on with one that did not end.
+	Journal *Journal
 }
 
 // Report is what a run did.
@@ -59,6 +61,9 @@ type run struct {
 func Run(ctx context.Context, env *function.Env, plan *sls.Plan, o Options) (Report, error) {
 	s, err := function.Settings[settings](env.Host)
 	if err != nil {
+		return Report{}, err
+	}
+	if o.Journal, err = o.Journal.open(ctx, plan); err != nil {
 		return Report{}, err
 	}
 	r := &run{

@@ -83,18 +83,19 @@ func (p *pass) start(ctx context.Context, i int) {
 	}
 	if d.skipped != nil {
 		e.result = &result{Outcome: *d.skipped, name: step.Get("name"), skipped: true, start: time.Now()}
+		p.Journal.skip(ctx, i, step, p.heard != nil)
 		p.finish(ctx, e)
 		return
 	}
 	p.logStart(ctx, step)
 	t := p.task(i, d)
 	if !t.parallel && p.machine.running == 0 {
-		e.result = t.perform(ctx)
+		e.result = p.Journal.perform(ctx, i, t)
 		p.finish(ctx, e)
 		return
 	}
 	go func() {
-		e.result = t.perform(ctx)
+		e.result = p.Journal.perform(ctx, i, t)
 		p.ended <- e
 	}()
 }
@@ -172,9 +173,11 @@ func (p *pass) finish(ctx context.Context, e ending) {
 		p.machine.halted = true
 	}
 	p.done++
-	p.log(ctx, step, r)
 	p.progress(step, r)
-	p.announce(ctx, step, r)
+	if !r.recalled {
+		p.log(ctx, step, r)
+		p.announce(ctx, step, r)
+	}
 }
 
 // reload lets later states see what this one did to grains, pillar and modules.

@@ -16,6 +16,7 @@ type result struct {
 	skipped  bool        // by its requisites
 	held     bool        // by onlyif, unless or creates
 	lacks    *need.Error // what it failed for lack of, if that is why
+	recalled bool        // from a journal
 	parallel bool
 	calls    int // how many times a state function was due; Salt numbers each
 	number   int

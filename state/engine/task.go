@@ -25,6 +25,7 @@ type task struct {
 	run                 *run
 	env                 *function.Env // the task's own
 	state               *function.State
+	turn                *Turn // nil without a journal
 	result              result
 }
 
@@ -145,7 +146,11 @@ func (t *task) persist(ctx context.Context, plan function.Planner) {
 func (t *task) attempt(ctx context.Context, plan function.Planner) {
 	r := &t.result
 	r.calls++
-	reason, err := t.heldBack(ctx)
+	var reason string
+	var err error
+	if !t.turn.resuming() { // its own work may have changed what its conditions say
+		reason, err = t.heldBack(ctx)
+	}
 	if r.held = reason != ""; r.held || err != nil {
 		r.Outcome = function.Outcome{Comment: reason}
 	} else {

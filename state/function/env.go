@@ -34,6 +34,8 @@ type Host struct {
 	Via func(proc.Command) proc.Command
 	// Restart, in a minion daemon, makes it execute itself afresh once its jobs have returned. Elsewhere it is nil.
 	Restart func()
+	// TryRestart, if not nil, fails if the minion would not come back from a Restart.
+	TryRestart func(context.Context) error
 	// OnSecret, if not nil, is told of the texts that jobs Conceal.
 	OnSecret func(texts ...string)
 	// Shared outlives jobs, so it holds only what is bounded and safe to share, such as compiled templates.

@@ -56,3 +56,15 @@ type Step struct {
 	// Status is pending, running, succeeded, changed, failed or skipped.
 	Status string `msgpack:"status" salt:"status"`
 }
+
+// Latest returns the last news of each step, in the order in which they were first told of.
+func Latest(news []Step) (steps []Step) {
+	places := map[string]int{}
+	for _, step := range news {
+		if _, listed := places[step.Turn]; !listed {
+			places[step.Turn], steps = len(steps), append(steps, step)
+		}
+		steps[places[step.Turn]] = step
+	}
+	return steps
+}

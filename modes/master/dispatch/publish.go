@@ -194,15 +194,23 @@ func (d *Dispatcher) subset(matched []wire.MinionID, n int) []wire.MinionID {
 // Collect publishes a job for the master itself, and returns its results in the order in which they came.
 // If ctx ends first, a batch is halted.
 func (d *Dispatcher) Collect(ctx context.Context, user string, p wire.Publication) (*wire.Tally, error) {
-	return collect(ctx, func(ctx context.Context, send func(wire.Update) error) error {
+	return collect(ctx, func() bool { return false }, func(ctx context.Context, send func(wire.Update) error) error {
 		return d.Publish(ctx, d.Access.Master(user), p, send)
 	})
 }
 
-func collect(ctx context.Context, follow func(context.Context, func(wire.Update) error) error) (*wire.Tally, error) {
+// collect halts a batch when ctx ends, unless leaves says that someone else will follow it.
+func collect(
+	ctx context.Context, leaves func() bool, follow func(context.Context, func(wire.Update) error) error,
+) (*wire.Tally, error) {
 	watching, vanish := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer vanish(nil)
-	defer context.AfterFunc(ctx, func() { vanish(wire.ErrBroken) })()
+	defer context.AfterFunc(ctx, func() {
+		if leaves() {
+			vanish(context.Canceled)
+		}
+		vanish(wire.ErrBroken)
+	})()
 	tally := &wire.Tally{}
 	err := follow(watching, func(update wire.Update) error {
 		tally.Results = append(tally.Results, tally.Take(update).Results...)

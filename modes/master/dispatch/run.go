@@ -2,6 +2,8 @@ package dispatch
 
 import (
 	"context"
+	"errors"
+	"strings"
 	"sync"
 
 	"salt/modes/invoke"
@@ -37,6 +39,9 @@ func (d *Dispatcher) Run(ctx context.Context, who access.Principal, call wire.Ma
 	}
 	_ = r.send(wire.MasterUpdate{JID: r.job.JID, User: who.Name}) // if the client has gone, ctx says so
 	outcome, ret := r.execute(ctx)
+	if errors.Is(outcome.Err, errHandedOver) {
+		return nil // the client watches the job
+	}
 	return r.send(wire.MasterUpdate{JID: r.job.JID, User: who.Name, Return: &ret, Raised: outcome.Err != nil})
 }
 
@@ -59,12 +64,15 @@ type run struct {
 	job         wire.Job
 	registry    *function.Registry
 	stored      bool
+	name        wire.MinionID // under which its return is stored
 	exactPillar bool
+	durable     durable
 	send        func(wire.MasterUpdate) error
 }
 
 func (d *Dispatcher) newRun(user string, call wire.MasterCall) *run {
 	r := &run{Dispatcher: d, kind: "run", call: call, registry: d.Runners(), send: func(wire.MasterUpdate) error { return nil }}
+	r.name, r.durable.call = wire.MinionID(d.Host.ID), call.Call
 	prefix := "runner."
 	if call.Wheel {
 		r.registry, r.kind, prefix = d.Wheel, "wheel", "wheel."
@@ -84,8 +92,12 @@ func (r *run) begin(ctx context.Context) {
 	name := r.call.Call.Function
 	f, err := r.registry.Function(name)
 	if !r.call.Wheel && (r.registry.MayBorrow(name, false) || err == nil && (!f.ReadOnly || r.call.Async)) {
-		request := jobs.Request{Job: r.job, Origin: storage.Runner, Targets: []wire.MinionID{wire.MinionID(r.Host.ID)}}
+		request := jobs.Request{Job: r.job, Origin: storage.Runner, Targets: []wire.MinionID{r.name}}
 		r.job.JID, r.stored, err = r.Jobs.Start(ctx, request)
+		// One that is a step of another ends with its master, as that step does.
+		if r.stored && r.job.Orchestration == "" && strings.HasPrefix(f.Name, "state.") {
+			r.durable.stored, err = r.Jobs.Journal(context.WithoutCancel(ctx), r.job.JID)
+		}
 		r.Host.Log.Log(ctx, logging.Audit, "started a runner", "jid", r.job.JID, "user", r.job.User, "fun", name)
 		if err != nil {
 			r.Host.Log.Warn("a runner is running unrecorded", "jid", r.job.JID, "error", err)
@@ -120,20 +132,36 @@ func AsCaller(ctx context.Context, target wire.Target) (wire.Target, error) {
 	return target, nil
 }
 
+var errHandedOver = errors.New("the orchestration goes on under another master, or when this one is back")
+
 func (r *run) execute(ctx context.Context) (invoke.Outcome, wire.Return) {
+	ctx, cancel := context.WithCancel(context.WithValue(ctx, runKey{}, r))
+	defer cancel()
+	if journal := r.durable.stored; journal != nil {
+		defer context.AfterFunc(journal.Driven(), cancel)()
+	}
 	env := r.Host.NewEnv(function.Job{
 		JID: string(r.job.JID), Function: r.call.Call.Function, User: r.job.User,
 		OrchestrationJID: string(r.job.Orchestration), Progress: r.progress,
 	})
-	outcome := invoke.Run(context.WithValue(ctx, runKey{}, r), env, r.registry, r.call.Call)
+	outcome := invoke.Run(ctx, env, r.registry, r.durable.call)
+	if r.handedOver() {
+		return invoke.Failure(r.call.Call.Function, errHandedOver), wire.Return{}
+	}
 	masked := outcome
 	masked.Value = r.Secrets.Value(outcome.Value)
 	ret := masked.Return(r.job.JID)
 	if ctx.Err() != nil {
 		ret = wire.Interruption(r.job.JID, "its client went away, or the master stopped")
 	}
+	r.conclude(ctx, ret)
+	return outcome, ret
+}
+
+// conclude stores and announces how the run ended.
+func (r *run) conclude(ctx context.Context, ret wire.Return) {
 	if r.stored {
-		if err := r.Jobs.Finish(context.WithoutCancel(ctx), wire.MinionID(r.Host.ID), ret); err != nil {
+		if err := r.Jobs.Finish(context.WithoutCancel(ctx), r.name, ret); err != nil {
 			r.Host.Log.Warn("a runner's return is not stored yet", "jid", r.job.JID, "error", err)
 		}
 	}
@@ -146,12 +174,11 @@ func (r *run) execute(ctx context.Context) (invoke.Outcome, wire.Return) {
 		}
 		r.Bus.Publish(tag, data)
 	}
-	return outcome, ret
 }
 
 func (r *run) progress(p function.Progress) {
 	p.ID = r.Secrets.Text(p.ID)
-	news := wire.Progress{JID: r.job.JID, Minion: wire.MinionID(r.Host.ID), Progress: p}
+	news := wire.Progress{JID: r.job.JID, Minion: r.name, Progress: p}
 	r.Jobs.Progress(news)
 	if r.call.Progress {
 		_ = r.send(wire.MasterUpdate{Progress: &news}) // if the client has gone, ctx says so

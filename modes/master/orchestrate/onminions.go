@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"salt/modes/invoke"
+	"salt/state/engine"
 	"salt/state/function"
 	"salt/state/modules/state"
 	"salt/state/value"
@@ -17,21 +18,24 @@ import (
 
 // stepArgs say where and how a step's job runs.
 type stepArgs struct {
-	Name           string        `arg:"name" doc:"A name for the step; for salt.function, the function."`
-	Target         value.Value   `arg:"tgt,required" doc:"The minions."`
-	Kind           string        `arg:"tgt_type,alias=expr_form" default:"glob" doc:"How to read tgt."`
-	MayFail        state.Names   `arg:"fail_minions" doc:"Minions whose failure does not fail the step."`
-	Timeout        time.Duration `arg:"timeout" doc:"Seconds for which a minion may be out of touch."`
-	Batch          string        `arg:"batch" doc:"Roll out in batches of this size, as salt -b does."`
-	BatchWait      time.Duration `arg:"batch_wait" doc:"Seconds for which a freed slot of the batch stays empty."`
-	BatchMaxFail   string        `arg:"batch_max_fail" doc:"Halt the batch once more than this many have failed."`
-	Subset         int           `arg:"subset" doc:"Run on only this many of the minions, chosen at random."`
-	FailHard       bool          `arg:"failhard" doc:"Halt the batch at its first failure."`
-	Returners      state.Names   `arg:"ret" doc:"Returners for the minions to use as well."`
-	ReturnerConfig string        `arg:"ret_config" doc:"The prefix of the returners' settings."`
-	ReturnerKwargs *value.Dict   `arg:"ret_kwargs" doc:"Settings for the returners."`
-	Expect         bool          `arg:"expect_minions" default:"true" doc:"If False, minions that are not connected are left out, and so may all be."`
-	SSH            bool          `arg:"ssh,unsupported"`
+	Name         string        `arg:"name" doc:"A name for the step; for salt.function, the function."`
+	Target       value.Value   `arg:"tgt,required" doc:"The minions."`
+	Kind         string        `arg:"tgt_type,alias=expr_form" default:"glob" doc:"How to read tgt."`
+	MayFail      state.Names   `arg:"fail_minions" doc:"Minions whose failure does not fail the step."`
+	Timeout      time.Duration `arg:"timeout" doc:"Seconds for which a minion may be out of touch."`
+	Batch        string        `arg:"batch" doc:"Roll out in batches of this size, as salt -b does."`
+	BatchWait    time.Duration `arg:"batch_wait" doc:"Seconds for which a freed slot of the batch stays empty."`
+	BatchMaxFail string        `arg:"batch_max_fail" doc:"Halt the batch once more than this many have failed."`
+	invoke.GateArgs
+	Subset         int         `arg:"subset" doc:"Run on only this many of the minions, chosen at random."`
+	FailHard       bool        `arg:"failhard" doc:"Halt the batch at its first failure."`
+	Returners      state.Names `arg:"ret" doc:"Returners for the minions to use as well."`
+	ReturnerConfig string      `arg:"ret_config" doc:"The prefix of the returners' settings."`
+	ReturnerKwargs *value.Dict `arg:"ret_kwargs" doc:"Settings for the returners."`
+	Expect         bool        `arg:"expect_minions" default:"true" doc:"If False, minions that are not connected are left out, and so may all be."`
+	SSH            bool        `arg:"ssh,unsupported"`
+
+	dry bool
 }
 
 // publish runs a step's job. A target that a halted batch never reached has no result.
@@ -46,12 +50,25 @@ func (c conductor) publish(ctx context.Context, env *function.Env, args stepArgs
 		Calls: []wire.Call{call}, Target: target, Orchestration: wire.JID(env.Job.OrchestrationJID),
 		Returners: slices.DeleteFunc(args.Returners, func(name string) bool { return name == "" }), ReturnerConfig: args.ReturnerConfig, ReturnerKwargs: returnerKwargs,
 	}}
+	gates, err := args.Gates(func(name string) string { return name })
+	if err != nil {
+		return nil, err
+	}
+	if gates != nil && args.Batch == "" {
+		return nil, errors.New("batch_check and its kin need a batch; add batch: SIZE")
+	}
+	if args.dry { // nothing changes that could be checked, approved or reverted
+		gates = nil
+	}
 	if args.Batch != "" {
-		p.Batch = &wire.Batch{Size: args.Batch, Wait: args.BatchWait, MaxFail: args.BatchMaxFail, FailHard: args.FailHard || value.Truthy(env.Opts.Get("failhard"))}
+		p.Batch = &wire.Batch{
+			Size: args.Batch, Wait: args.BatchWait, MaxFail: args.BatchMaxFail, Gates: gates,
+			FailHard: args.FailHard || value.Truthy(env.Opts.Get("failhard")),
+		}
 	}
 	c.bus.Publish("salt/run/"+env.Job.OrchestrationJID+"/args", value.NewDict(
 		"type", strings.TrimPrefix(env.Step.Low().Text("fun"), "salt."), "tgt", args.Target, "name", args.Name, "orchestration_jid", env.Job.OrchestrationJID))
-	tally, err := c.Collect(ctx, env.Job.User, p)
+	tally, err := c.Step(ctx, env.Job.User, p, engine.TurnOf(ctx, env))
 	if wire.CodeOf(err) == wire.CodeNoMatch {
 		return tally, nil
 	}
@@ -63,12 +80,27 @@ func (c conductor) publish(ctx context.Context, env *function.Env, args stepArgs
 	return tally, err
 }
 
-// conclude fails a step whose batch was halted before it reached every target.
+// conclude fails a step whose batch was reverted, or halted before it reached every target. It says why each gate failed.
 func conclude(outcome function.Outcome, tally *wire.Tally) function.Outcome {
 	outcome.Extra = value.NewDict("__jid__", string(tally.JID))
 	if skipped := tally.With(wire.StatusPending); len(skipped) > 0 && outcome.Verdict != function.Failure {
 		outcome.Verdict = function.Failure
 		outcome.Comment = fmt.Sprintf("The batch was halted (%s), and never ran on: %s", tally.Halted, join(value.Strings(skipped).Items))
+	}
+	for _, result := range tally.Results {
+		if health := result.Health; health != nil && health.Fault != "" {
+			outcome.Comment += fmt.Sprintf("\nMinion %s %s.", result.Minion, health.Fault)
+			if health.Last != nil {
+				outcome.Comment += fmt.Sprintf(" Its last answer: %.2000s", value.Str(health.Last.Value.Value()))
+			}
+		}
+	}
+	if reverted := tally.Reverted; reverted != nil {
+		outcome.Verdict = function.Failure
+		outcome.Comment += fmt.Sprintf("\nThe batch was reverted, by job %s.", reverted.JID)
+		if len(reverted.Failed) > 0 {
+			outcome.Comment += " The revert failed on: " + join(value.Strings(reverted.Failed).Items)
+		}
 	}
 	return outcome
 }
@@ -129,6 +161,7 @@ func (c conductor) planState(ctx context.Context, env *function.Env, args stateA
 
 func (c conductor) applyStates(ctx context.Context, env *function.Env, args stateArgs, test bool) (function.Outcome, error) {
 	name, arg, kwarg := args.call(test)
+	args.dry = test
 	tally, err := c.publish(ctx, env, args.stepArgs, name, arg, kwarg)
 	if err != nil {
 		return function.Outcome{}, err

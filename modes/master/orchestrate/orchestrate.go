@@ -1,6 +1,9 @@
 // Package orchestrate runs states on the master, among them the salt.* states
 // that act on minions. A step waits for every target; one that fails or does not
 // answer fails the step. Each job that it starts carries the orchestration's id.
+//
+// An orchestration outlives its master. It is not rendered again, no step that ended
+// runs again, and no step's job is sent twice.
 package orchestrate
 
 import (
@@ -10,6 +13,7 @@ import (
 	"salt/modes/invoke"
 	"salt/modes/master/dispatch"
 	"salt/modes/master/events"
+	"salt/state/engine"
 	"salt/state/function"
 	"salt/state/modules/state"
 	"salt/state/value"
@@ -23,6 +27,7 @@ func Runners() function.Module {
 		function.Define("orchestrate", doc, orchestrate), function.Define("orch", doc, orchestrate), function.Define("sls", doc, orchestrate),
 		function.Define("orchestrate_single", "Apply one state on the master.", orchestrateSingle),
 		function.Define("orchestrate_high", "Apply high data on the master.", orchestrateHigh),
+		function.Define("orchestrate_resume", "Take up a failed orchestration at its failed steps, as a new job.", resume),
 		function.Define("pause", "Pause an orchestration before a state, as state.pause does on a minion.", forward("state.pause")),
 		function.Define("resume", "Let a paused orchestration go on.", forward("state.resume")),
 		function.Define("soft_kill", "End an orchestration before a state.", forward("state.soft_kill")),
@@ -64,14 +69,34 @@ func (a orchestrateArgs) forState() state.SLSArgs {
 	return state.SLSArgs{Mods: a.Mods, Options: state.Options{Saltenv: a.Saltenv, Test: a.Test, Exclude: a.Exclude, Pillar: a.Pillar, Pillarenv: a.Pillarenv}}
 }
 
-func within(env *function.Env, jid string) *function.Env {
+// within returns the Env of an orchestration's run.
+func within(ctx context.Context, env *function.Env, jid string) (*function.Env, error) {
 	env = env.Derive()
 	env.Job.OrchestrationJID = cmp.Or(jid, env.Job.OrchestrationJID, env.Job.JID)
-	return env
+	journal, err := dispatch.Journal(ctx)
+	state.Offer(env, journal)
+	return env, err
+}
+
+type resumeArgs struct {
+	JID wire.JID `arg:"jid,required" doc:"The orchestration's id."`
+}
+
+func resume(ctx context.Context, env *function.Env, args resumeArgs) (function.Result, error) {
+	call, runners, err := dispatch.Retake(ctx, args.JID)
+	if err != nil {
+		return function.Result{}, err
+	}
+	outcome := invoke.Run(ctx, env, runners, call)
+	return outcome.Result, outcome.Err
 }
 
 func orchestrate(ctx context.Context, env *function.Env, args orchestrateArgs) (function.Result, error) {
-	result, err := state.Orchestrate(ctx, within(env, args.JID), args.forState())
+	env, err := within(ctx, env, args.JID)
+	if err != nil {
+		return function.Result{}, err
+	}
+	result, err := state.Orchestrate(ctx, env, args.forState())
 	return wrap(env, result), err
 }
 
@@ -106,7 +131,11 @@ func (a runArgs) call(ctx context.Context, env *function.Env, name string, kwarg
 	if a.Pillar != nil {
 		kwargs.Set("pillar", a.Pillar)
 	}
-	result, err := within(env, "").Call(ctx, name, args, kwargs)
+	env, err := within(ctx, env, "")
+	if err != nil {
+		return function.Result{}, err
+	}
+	result, err := env.Call(ctx, name, args, kwargs)
 	return function.Result{Value: value.NewDict(env.ID, result.Value), Retcode: min(result.Retcode, 1), Outputter: "highstate"}, err
 }
 
@@ -133,7 +162,7 @@ func orchestrateHigh(ctx context.Context, env *function.Env, args highArgs) (fun
 
 // starter is how steps start work.
 type starter interface {
-	Collect(ctx context.Context, user string, p wire.Publication) (*wire.Tally, error)
+	Step(ctx context.Context, user string, p wire.Publication, turn *engine.Turn) (*wire.Tally, error)
 	RunFor(ctx context.Context, user string, call wire.MasterCall) (wire.JID, invoke.Outcome)
 }
 

@@ -169,20 +169,13 @@ func (m master) statuses(ctx context.Context, _ *function.Env, args jidArgs) (*v
 	return statuses, nil
 }
 
-func (m master) steps(ctx context.Context, _ *function.Env, args jidArgs) (steps []wire.Step, _ error) {
+func (m master) steps(ctx context.Context, _ *function.Env, args jidArgs) ([]wire.Step, error) {
 	stored, err := m.store.Load(ctx, args.JID)
 	if err != nil {
 		return nil, err
 	}
 	news, err := m.jobs.Steps(ctx, args.JID, 0, stored.State.Notes)
-	places := map[string]int{}
-	for _, step := range news {
-		if _, listed := places[step.Turn]; !listed {
-			places[step.Turn], steps = len(steps), append(steps, step)
-		}
-		steps[places[step.Turn]] = step
-	}
-	return steps, err
+	return wire.Latest(news), err
 }
 
 func (m master) activeJobs(ctx context.Context, _ *function.Env, _ activeArgs) (*value.Dict, error) {

@@ -64,6 +64,7 @@ type Options struct {
 
 	// lockless is set for an orchestration, of which any number may run.
 	lockless bool
+	journal  *engine.Journal
 }
 
 // session is one call's view of the tree, with its own pillar.
@@ -130,8 +131,15 @@ func (o Options) act(ctx context.Context, env *function.Env, work func(*session)
 	defer open.runs.Add(-1)
 	// A run that a state starts is part of the run that has the turn.
 	if open.runs.Add(1) == 1 {
-		// Pauses that cannot be removed are harmless: their job id never comes again.
-		defer func() { _ = engine.Resume(env.Host, env.Job.JID, engine.EveryState) }()
+		if work, err = o.takeOffer(ctx, env, work); err != nil {
+			return function.Result{}, err
+		}
+		defer func() {
+			// A run that is stopped may go on by its journal. Pauses that stay otherwise do no harm.
+			if o.journal == nil || ctx.Err() == nil {
+				_ = engine.Resume(env.Host, env.Job.JID, engine.EveryState)
+			}
+		}()
 		if !o.lockless {
 			release, err := engine.Admit(ctx, env, o.admission(env))
 			if err != nil {
@@ -269,6 +277,7 @@ func (s *session) run(ctx context.Context, plan *sls.Plan) (function.Result, err
 	settings := s.tree.Settings
 	report, err := engine.Run(ctx, s.env, plan, engine.Options{
 		Mock: s.Mock, Failhard: settings.Failhard, Events: *cmp.Or(s.Events, &settings.Events), Pillar: s.request,
+		Journal: s.journal,
 	})
 	result := function.Result{Value: report.Returns}
 	if report.Failed {

@@ -22,6 +22,9 @@ func Module() function.Module {
 		clock("get_system_time", "03:04:05 PM", "Return the time of day."),
 		clock("get_system_date", "Mon 01/02/2006", "Return the date."),
 		clock("get_system_date_time", time.DateTime, "Return the date and time."),
+	}, States: []function.State{
+		function.DefineState("reboot", "Reboot the machine, and go on with the run afterwards as the same job. "+
+			"It acts each time, so give it onchanges or onlyif.", planReboot),
 	}}
 }
 
