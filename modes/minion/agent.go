@@ -166,6 +166,7 @@ func (a *agent) call(ctx context.Context, job wire.Job, call wire.Call, h hooks)
 		return invoke.Failure(call.Function, err)
 	}
 	about := function.Job{JID: string(job.JID), Function: call.Function, User: job.User, OrchestrationJID: string(job.Orchestration)}
+	about.Peer = string(job.Peer)
 	if h.progress != nil {
 		about.Progress = func(p function.Progress) {
 			p.ID = a.secrets.Text(p.ID)

@@ -40,6 +40,7 @@ func (a *agent) sudo(ctx context.Context, env *function.Env, call wire.Call) inv
 
 func (a *agent) delegate(ctx context.Context, env *function.Env, call wire.Call) (ret wire.Return, err error) {
 	d := delegation{Job: wire.Job{JID: wire.JID(env.Job.JID), Calls: []wire.Call{call}, User: env.Job.User, Executors: []string{"direct_call"}}}
+	d.Job.Peer = wire.MinionID(env.Job.Peer)
 	if a.uplink != nil {
 		identity, err := a.identity()
 		master, pinErr := a.pinnedKey()

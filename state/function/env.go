@@ -52,6 +52,8 @@ type Job struct {
 	JID      string
 	Function string
 	User     string
+	// Peer is the minion that asked for the job through publish, as the master vouches, or "".
+	Peer string
 	// OrchestrationJID is set in an orchestration, and in the jobs that it starts.
 	OrchestrationJID string
 	// Progress, if not nil, is told as each state starts and ends. It does not block.

@@ -84,6 +84,8 @@ type Job struct {
 	Metadata Packed `msgpack:"metadata,omitempty"`
 	// Orchestration is the job id of the orchestration that this job is a step of.
 	Orchestration JID `msgpack:"orchestration,omitempty"`
+	// Peer is the minion that published the job, if one did. Only the master sets it.
+	Peer MinionID `msgpack:"peer,omitempty"`
 	// Schedule is the name of the scheduled job that this is a run of.
 	Schedule string `msgpack:"schedule,omitempty"`
 

@@ -61,6 +61,7 @@ func (d *Dispatcher) publish(ctx context.Context, who access.Principal, p wire.P
 		p.Job.JID = d.Jobs.NextID()
 	}
 	p.Requester, p.Job.User = wire.Requester{}, who.Name
+	p.Job.Peer = peerOf(who)
 	encoded, err := wire.Marshal(p)
 	if err != nil {
 		return err
@@ -217,4 +218,12 @@ func collect(
 		return nil
 	})
 	return tally, cmp.Or(context.Cause(ctx), err)
+}
+
+// peerOf returns the minion that a principal is, or "". Its name alone could be a user's.
+func peerOf(who access.Principal) wire.MinionID {
+	if !who.IsPeer() {
+		return ""
+	}
+	return wire.MinionID(who.Name)
 }

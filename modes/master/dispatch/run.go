@@ -25,7 +25,7 @@ func (d *Dispatcher) Run(ctx context.Context, who access.Principal, call wire.Ma
 		return err
 	}
 	r := d.newRun(who.Name, call)
-	r.exactPillar = !who.MayReadPillars()
+	r.exactPillar, r.job.Peer = !who.MayReadPillars(), peerOf(who)
 	r.begin(ctx)
 	if call.Async {
 		d.Background.Go(func() { r.execute(d.Lifetime) })
@@ -141,7 +141,7 @@ func (r *run) execute(ctx context.Context) (invoke.Outcome, wire.Return) {
 		defer context.AfterFunc(journal.Driven(), cancel)()
 	}
 	env := r.Host.NewEnv(function.Job{
-		JID: string(r.job.JID), Function: r.call.Call.Function, User: r.job.User,
+		JID: string(r.job.JID), Function: r.call.Call.Function, User: r.job.User, Peer: string(r.job.Peer),
 		OrchestrationJID: string(r.job.Orchestration), Progress: r.progress,
 	})
 	outcome := invoke.Run(ctx, env, r.registry, r.durable.call)
