@@ -28,7 +28,8 @@ type thing struct {
 // foresee judges a step of a dry run that has just ended, and notes what it would make.
 func (p *pass) foresee(step sls.Step, r *result) {
 	if r.Verdict == function.Failure && r.lacks != nil {
-		if maker := p.makerOf(r.lacks, step); maker != nil {
+		unforeseen := func(name string) bool { return p.makerOf(&need.Error{Kind: r.lacks.Kind, Name: name}, step) == nil }
+		if maker := p.makerOf(r.lacks, step); maker != nil && !slices.ContainsFunc(r.lacks.More, unforeseen) {
 			r.Verdict = function.WouldChange
 			r.Comment = fmt.Sprintf("Not tried, since '%s' is missing until the earlier state '%s' (%s) has run: %s",
 				r.lacks.Name, maker.ID, maker.FullName(), r.Comment)

@@ -28,6 +28,7 @@ const (
 type Error struct {
 	Kind Kind
 	Name string
+	More []string // further names, if several of the kind are missing
 	Err  error
 }
 

@@ -2,6 +2,7 @@
 package alternatives
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -11,6 +12,7 @@ import (
 	"strings"
 
 	"salt/state/function"
+	"salt/state/need"
 	"salt/state/proc"
 	"salt/state/value"
 )
@@ -158,7 +160,8 @@ func planSet(ctx context.Context, env *function.Env, c choice) (function.Plan, e
 		return function.Unchanged("Alternative for %s already set to %s", c.Name, c.Path), nil
 	}
 	if registered, err := c.registered(ctx, env); !registered {
-		return function.Refused("Alternative %s for %s doesn't exist", c.Path, c.Name), err
+		missing := need.Missing("alternatives", c.Name, "Alternative %s for %s doesn't exist", c.Path, c.Name)
+		return function.Plan{}, cmp.Or(err, missing)
 	}
 	return function.Pending("Alternative for "+c.Name+" will be set to path "+c.Path, nil, func(ctx context.Context) (function.Outcome, error) {
 		if _, err := set(ctx, env, c); err != nil {
@@ -171,7 +174,7 @@ func planSet(ctx context.Context, env *function.Env, c choice) (function.Plan, e
 func planAuto(ctx context.Context, env *function.Env, g group) (function.Plan, error) {
 	lines, err := g.describe(ctx, env)
 	if len(lines) == 0 || err != nil {
-		return function.Refused("Alternative for %s doesn't exist", g.Name), err
+		return function.Plan{}, cmp.Or(err, need.Missing("alternatives", g.Name, "Alternative for %s doesn't exist", g.Name))
 	}
 	if strings.HasSuffix(lines[0], " auto mode") || strings.HasSuffix(lines[0], " status is auto.") {
 		return function.Unchanged("%s already in auto mode", g.Name), nil

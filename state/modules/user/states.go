@@ -14,6 +14,7 @@ import (
 	"salt/state/function"
 	"salt/state/modules/group"
 	"salt/state/modules/shadow"
+	"salt/state/need"
 	"salt/state/value"
 )
 
@@ -44,7 +45,8 @@ func present(_ context.Context, env *function.Env, a presentArgs) (function.Plan
 	}
 	exists := func(name string) bool { return known[name] }
 	if missing := slices.DeleteFunc(slices.Clone(a.Groups), exists); len(missing) > 0 {
-		return function.Refused("The following group(s) are not present: %s", strings.Join(missing, ",")), nil
+		err := fmt.Errorf("The following group(s) are not present: %s", strings.Join(missing, ","))
+		return function.Plan{}, &need.Error{Kind: need.Group, Name: missing[0], More: missing[1:], Err: err}
 	}
 	for _, name := range a.Optional {
 		if exists(name) && !slices.Contains(a.Groups, name) {
