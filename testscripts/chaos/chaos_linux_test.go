@@ -51,6 +51,7 @@ func start(t *testing.T, masters int, database *rig.Postgres) *fleet {
 		if i > 0 {
 			master.ShareKey(f.masters[0])
 		}
+		rig.Write(t, filepath.Join(master.Dir, "states/deployment.sls"), deployment)
 		master.Start().Ask("cluster.status")
 		f.masters = append(f.masters, master)
 	}
@@ -130,28 +131,35 @@ func (f *fleet) roll(n int) batch {
 
 func (f *fleet) suffer() {
 	var calm atomic.Bool
-	rolled := make(chan []batch)
-	go func() {
-		var batches []batch
-		for n := 0; !calm.Load(); n++ {
-			batches = append(batches, f.roll(n))
-		}
-		rolled <- batches
-	}()
+	keepOn := func(start func(int) batch) <-chan []batch {
+		ended := make(chan []batch)
+		go func() {
+			var batches []batch
+			for n := 0; !calm.Load(); n++ {
+				batches = append(batches, start(n))
+			}
+			ended <- batches
+		}()
+		return ended
+	}
+	rolled, orchestrated := keepOn(f.roll), keepOn(f.orchestrate)
 	random, caused := rand.New(rand.NewPCG(*seed, 0)), map[string]int{}
 	for range *faults {
 		time.Sleep(time.Duration(random.IntN(500)) * time.Millisecond)
 		caused[f.cause(random)]++
 	}
 	calm.Store(true)
-	batches, statuses := <-rolled, map[value.Value]int{}
+	batches, orchestrations, statuses := <-rolled, <-orchestrated, map[value.Value]int{}
 	f.masters[0].AwaitMinions(minions)
 	rig.Await(f.t, "every batch ended", func() bool { return !value.Truthy(f.masters[0].Ask("batch.list_active")) })
 	for _, b := range batches {
 		f.judge(b, statuses)
 	}
-	if statuses["returned"] == 0 {
-		f.t.Error("no job returned, so nothing was tested")
+	for _, b := range orchestrations {
+		f.judgeOrchestration(b, statuses)
+	}
+	if statuses["returned"] == 0 || statuses["step changed"] == 0 {
+		f.t.Error("no job returned or no step ran, so nothing was tested")
 	}
 	f.t.Logf("faults: %v; statuses: %v", caused, statuses)
 }
