@@ -114,7 +114,8 @@ func (a *agent) registryWith(custom []function.Module) *function.Registry {
 	}
 	// What is borrowed would act on a proxy's own machine, and not on its device.
 	withholds := func(name string) bool { return a.disabled(name) || a.device != nil }
-	return function.NewRegistry(all...).WithLender(extension.Lender{Host: a.host, Withholds: withholds})
+	registry := function.NewRegistry(all...).WithProviders(a.host.Opts.Dict("providers"))
+	return registry.WithLender(extension.Lender{Host: a.host, Withholds: withholds})
 }
 
 // disabled reports whether the config switches off a module, or a function by its full name.

@@ -62,7 +62,8 @@ type Function struct {
 	// no command of the caller's. Only such functions run under "salt check".
 	ReadOnly bool
 
-	run func(context.Context, *Env, []value.Value, *value.Dict) (any, error)
+	run    func(context.Context, *Env, []value.Value, *value.Dict) (any, error)
+	custom bool // it is not the built-in function of its name
 }
 
 // Define declares a function whose arguments are the struct A; package bind gives the tags.
@@ -81,9 +82,10 @@ func Define[A, R any](name, doc string, run func(context.Context, *Env, A) (R, e
 
 // Foreign makes a function that binds its own arguments.
 func Foreign(d Declaration, run func(context.Context, *Env, []value.Value, *value.Dict) (Result, error)) Function {
-	return Function{Declaration: d, run: func(ctx context.Context, env *Env, args []value.Value, kwargs *value.Dict) (any, error) {
+	untyped := func(ctx context.Context, env *Env, args []value.Value, kwargs *value.Dict) (any, error) {
 		return run(ctx, env, args, kwargs)
-	}}
+	}
+	return Function{Declaration: d, run: untyped, custom: true}
 }
 
 // Query is Define for a ReadOnly function.

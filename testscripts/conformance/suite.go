@@ -73,10 +73,14 @@ func Skip(t testing.TB, why string) {
 	t.Skip(why)
 }
 
-// Need skips the test unless each of the Debian packages is installed.
+// Need skips the test unless each of the Debian packages is installed,
+// or has been fetched for the case to install, as .ci/run does for those of .ci/archives.
 func Need(t testing.TB, packages ...string) {
 	t.Helper()
 	for _, name := range packages {
+		if fetched, _ := filepath.Glob("/var/cache/salt-tests/" + name + "/*.deb"); len(fetched) > 0 {
+			continue
+		}
 		_, lookErr := exec.LookPath(name)
 		if status, _ := exec.Command("dpkg-query", "-Wf", "${db:Status-Status}", name).Output(); lookErr != nil && string(status) != "installed" {
 			Skip(t, "this test needs the Debian package "+name)

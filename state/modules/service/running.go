@@ -37,43 +37,52 @@ func (w aliveness) pick(running, dead string) string {
 }
 
 // isUp counts a unit that systemd keeps restarting as up if it is to be stopped, and as down if it is to run.
-func (w aliveness) isUp(ctx context.Context, s supervisor, a runArgs) (bool, error) {
-	up, err := a.active(ctx, s, a.Name)
-	if d, ok := s.(systemd); ok && err == nil && !up && !bool(w) {
-		return d.restless(ctx, a.Name)
-	}
-	return up, err
+func (w aliveness) isUp(ctx context.Context, h handle, a runArgs) (bool, error) {
+	now, err := h.conditionBy(ctx, a.Sig)
+	return now == up || now == restless && !bool(w), err
 }
 
 func (w aliveness) plan(ctx context.Context, env *function.Env, a runArgs) (function.Plan, error) {
 	if a.Enabled.Given {
 		return function.Refused(`Service %s uses non-existent option "enabled".  Perhaps "enable" option was intended?`, a.Name), nil
 	}
-	s, err := a.open(env)
-	if err != nil || isOffline(s) {
+	h, err := a.openForState(env)
+	if err != nil || h.abilities().offline {
 		return function.Unchanged(offlineComment), err
 	}
-	if found, err := s.exists(ctx, a.Name); err != nil || !found {
-		return planMissing(env, a.Name, bool(w), w.pick("started", "stopped")), err
-	}
-	up, err := w.isUp(ctx, s, a)
+	found, err := h.exists(ctx, a.Name)
 	if err != nil {
 		return function.Plan{}, err
 	}
-	if up != bool(w) {
+	// A unit goes on running when its file is removed, and can still be stopped.
+	if !found && (bool(w) || !h.lingers(ctx)) {
+		return planMissing(env, a.Name, bool(w), w.pick("started", "stopped")), nil
+	}
+	runs, err := w.isUp(ctx, h, a)
+	if err != nil {
+		return function.Plan{}, err
+	}
+	if runs != bool(w) {
 		return function.Pending("Service "+a.Name+" is set to "+w.pick("start", "be killed"), nil, func(ctx context.Context) (function.Outcome, error) {
-			return w.apply(ctx, s, a)
+			return w.apply(ctx, h, a)
 		}), nil
 	}
 	if a.Enable != nil {
-		if holds, err := booting(*a.Enable).holds(ctx, s, a.Name); err != nil || !holds {
-			return booting(*a.Enable).pending(s, a.commandArgs), err
+		if holds, err := booting(*a.Enable).holds(ctx, h); err != nil || !holds {
+			return booting(*a.Enable).pending(h, a.commandArgs), err
 		}
 	}
-	if masks := a.masksToLift(a.Name); len(masks) > 0 && bool(w) {
+	masks, err := h.masksToLift(ctx, a.systemdOptions)
+	if len(masks) > 0 && bool(w) {
 		return masking(false).plan(ctx, env, maskArgs{a.named, masks[0]})
 	}
-	return function.Unchanged("The service %s is already %s", a.Name, w.pick("running", "dead")), nil
+	return function.Unchanged("The service %s is already %s", a.Name, w.pick("running", "dead")), err
+}
+
+// lingers reports a service that runs though it is no longer defined.
+func (h handle) lingers(ctx context.Context) bool {
+	now, err := h.condition(ctx, h.name)
+	return err == nil && now != down
 }
 
 // reason is what a failed command said, for the line after Salt's comment.
@@ -86,31 +95,35 @@ func reason(err error) string {
 	return ""
 }
 
-func (w aliveness) apply(ctx context.Context, s supervisor, a runArgs) (function.Outcome, error) {
-	cause := a.command(ctx, s, w.pick("start", "stop"), a.Name)
+func (w aliveness) apply(ctx context.Context, h handle, a runArgs) (function.Outcome, error) {
+	began := time.Now()
+	cause := h.order(ctx, w.pick("start", "stop"), a.systemdOptions)
 	if cause == nil {
 		if err := function.Sleep(ctx, a.InitDelay); err != nil {
 			return function.Outcome{}, err
 		}
 	}
-	up, err := w.isUp(ctx, s, a)
+	runs, err := w.isUp(ctx, h, a)
 	if err != nil {
 		return function.Outcome{}, err
 	}
-	if _, queued := s.(systemd); queued && a.NoBlock && cause == nil {
-		up = bool(w)
+	if h.abilities().queues && a.NoBlock && cause == nil {
+		runs = bool(w)
 	}
-	outcome := function.Done(fmt.Sprintf(w.pick("Started service %s", "Service %s was killed"), a.Name), value.NewDict(a.Name, up))
-	failed := cause != nil || up != bool(w)
-	if failed {
-		outcome = function.Failed("Service %s failed to %s%s", a.Name, w.pick("start", "die"), reason(cause))
+	comment := fmt.Sprintf(w.pick("Started service %s", "Service %s was killed"), a.Name)
+	outcome := function.Done(comment, value.NewDict(a.Name, runs))
+	why := reason(cause)
+	if cause != nil || runs != bool(w) {
+		why += h.logSince(ctx, began)
+		outcome = function.Failed("Service %s failed to %s%s", a.Name, w.pick("start", "die"), why)
 	}
 	if a.Enable != nil {
-		boot, err := booting(*a.Enable).settle(ctx, s, a.commandArgs, aliveness(up).pick("running", "dead"))
+		boot, err := booting(*a.Enable).settle(ctx, h, a.commandArgs, aliveness(runs).pick("running", "dead"))
 		if err != nil {
 			return outcome, err
 		}
-		if outcome.Comment = boot.Comment + reason(cause); boot.Changes != nil {
+		outcome.Comment = boot.Comment + why
+		if boot.Changes != nil {
 			outcome.Changes = boot.Changes
 		}
 		outcome.Verdict = max(outcome.Verdict, boot.Verdict)
@@ -122,20 +135,20 @@ func (w aliveness) apply(ctx context.Context, s supervisor, a runArgs) (function
 }
 
 func (w aliveness) react(ctx context.Context, env *function.Env, a runArgs) (function.Plan, error) {
-	s, err := a.open(env)
-	if err != nil || isOffline(s) {
+	h, err := a.openForState(env)
+	if err != nil || h.abilities().offline {
 		return function.Unchanged(offlineComment), err
 	}
-	up, err := w.isUp(ctx, s, a)
+	runs, err := w.isUp(ctx, h, a)
 	verb, words, deed := "restart", "restart", "restarted"
 	switch {
 	case err != nil:
 		return function.Plan{}, err
-	case !bool(w) && !up:
+	case !bool(w) && !runs:
 		return function.Unchanged("Service is already stopped"), nil
 	case !bool(w):
 		verb, words, deed = "stop", "stop", "stopped"
-	case !up:
+	case !runs:
 		verb, words, deed = "start", "start", "started"
 	case a.Reload && a.Force:
 		verb, words, deed = "force-reload", "forcefully reload", "forcefully reloaded"
@@ -143,8 +156,9 @@ func (w aliveness) react(ctx context.Context, env *function.Env, a runArgs) (fun
 		verb, words, deed = "reload", "reload", "reloaded"
 	}
 	return function.Pending("Service is set to be "+deed, nil, func(ctx context.Context) (function.Outcome, error) {
-		if err := a.command(ctx, s, verb, a.Name); err != nil {
-			outcome := function.Failed("Failed to %s the service%s", words, reason(err))
+		began := time.Now()
+		if err := h.order(ctx, verb, a.systemdOptions); err != nil {
+			outcome := function.Failed("Failed to %s the service%s%s", words, reason(err), h.logSince(ctx, began))
 			outcome.Changes = value.NewDict(a.Name, false)
 			return outcome, nil
 		}

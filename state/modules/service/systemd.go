@@ -6,10 +6,14 @@ import (
 	"fmt"
 	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"salt/state/function"
+	"salt/state/linefile"
+	"salt/state/localfs"
 	"salt/state/proc"
 	"salt/state/regex"
 )
@@ -17,6 +21,13 @@ import (
 type systemd struct {
 	env     *function.Env
 	offline bool
+}
+
+func (d systemd) abilities() abilities {
+	return abilities{
+		offline: d.offline, queues: true, explainsFailure: true,
+		masks: d, reloadUnits: d.reload, recentLog: d.journal,
+	}
 }
 
 func unitOf(name string) string {
@@ -27,28 +38,13 @@ func unitOf(name string) string {
 	return name + ".service"
 }
 
-func unitFileExists(name string) bool {
-	unit := unitOf(name)
-	paths := []string{initScripts + name}
-	for _, dir := range []string{"/etc", "/run", "/usr/local/lib", "/usr/lib", "/lib"} {
-		paths = append(paths, dir+"/systemd/system/"+unit)
-		if template, _, instance := strings.Cut(unit, "@"); instance {
-			paths = append(paths, dir+"/systemd/system/"+template+"@"+path.Ext(unit))
-		}
-	}
-	return slices.ContainsFunc(paths, func(p string) bool {
-		_, err := os.Stat(p)
-		return err == nil
-	})
-}
-
-func isMasked(name string, runtime bool) bool {
+func (systemd) masked(_ context.Context, name string, runtime bool) (bool, error) {
 	dir := "/etc/systemd/system/"
 	if runtime {
 		dir = "/run/systemd/system/"
 	}
 	target, _ := os.Readlink(dir + unitOf(name))
-	return target == "/dev/null"
+	return target == "/dev/null", nil
 }
 
 // control refuses a glob, which systemctl would apply to every unit that it matches.
@@ -67,68 +63,84 @@ func (d systemd) reload(ctx context.Context) error {
 	return err
 }
 
-// show returns a unit's properties, having had systemd read the unit's files again if it is behind them.
-func (d systemd) show(ctx context.Context, name string) (map[string]string, error) {
-	properties := map[string]string{}
-	for reloaded := false; !d.offline; reloaded = true {
-		out, err := d.control(ctx, name, "show", "--property=Id,LoadState,ActiveState,NeedDaemonReload")
-		for line := range strings.Lines(out) {
-			key, text, _ := strings.Cut(strings.TrimSpace(line), "=")
-			properties[key] = text
-		}
-		behind := properties["NeedDaemonReload"] == "yes" || properties["LoadState"] == "not-found" && unitFileExists(name)
-		if err != nil || !behind || reloaded || d.env.Test || d.env.Inert {
-			return properties, err
-		}
-		if err := d.reload(ctx); err != nil {
-			return nil, err
+// unit is what systemd says of one. It is empty while systemd is offline.
+type unit struct {
+	id, loadState, activeState string
+	outdated                   bool // its files have changed since systemd read them
+}
+
+func (d systemd) describe(ctx context.Context, name string) (unit, error) {
+	if b, ok := d.dial(); ok {
+		defer b.close()
+		// systemctl words a refusal better, and escapes a name that needs it.
+		if u, err := b.describe(ctx, unitOf(name)); err == nil {
+			return u, nil
 		}
 	}
-	return properties, nil
+	properties, err := d.properties(ctx, name, "--property=Id,LoadState,ActiveState,NeedDaemonReload")
+	return unit{
+		id: properties["Id"], loadState: properties["LoadState"], activeState: properties["ActiveState"],
+		outdated: properties["NeedDaemonReload"] == "yes",
+	}, err
+}
+
+func (d systemd) properties(ctx context.Context, name string, options ...string) (map[string]string, error) {
+	out, err := d.control(ctx, name, append([]string{"show"}, options...)...)
+	properties := map[string]string{}
+	for _, line := range linefile.Split(out) {
+		key, text, _ := strings.Cut(line, "=")
+		properties[key] = text
+	}
+	return properties, err
+}
+
+// show describes a unit, having had systemd read the unit's files again if it is behind them.
+func (d systemd) show(ctx context.Context, name string) (unit, error) {
+	if d.offline {
+		return unit{}, nil
+	}
+	u, err := d.describe(ctx, name)
+	behind := u.outdated || u.loadState == "not-found" && unitFileExists(name)
+	if err != nil || !behind || d.env.Test || d.env.Inert {
+		return u, err
+	}
+	if err := d.reload(ctx); err != nil {
+		return unit{}, err
+	}
+	return d.describe(ctx, name)
 }
 
 func (d systemd) exists(ctx context.Context, name string) (bool, error) {
 	if found := unitFileExists(name); found || d.offline {
 		return found, nil
 	}
-	properties, err := d.show(ctx, name)
-	return properties["LoadState"] != "not-found", err
+	u, err := d.show(ctx, name)
+	return u.loadState != "not-found", err
 }
 
-func (d systemd) active(ctx context.Context, name string) (bool, error) {
-	properties, err := d.show(ctx, name)
-	return slices.Contains([]string{"active", "reloading", "refreshing"}, properties["ActiveState"]), err
-}
-
-// restless reports a unit that is not up, but that systemd is starting, stopping or keeps restarting.
-func (d systemd) restless(ctx context.Context, name string) (bool, error) {
-	properties, err := d.show(ctx, name)
-	return properties["ActiveState"] == "activating" || properties["ActiveState"] == "deactivating", err
+func (d systemd) condition(ctx context.Context, name string) (condition, error) {
+	u, err := d.show(ctx, name)
+	switch u.activeState {
+	case "active", "reloading", "refreshing":
+		return up, err
+	case "activating", "deactivating":
+		return restless, err
+	}
+	return down, err
 }
 
 // realName resolves an alias, which can be neither asked about nor enabled.
 func (d systemd) realName(ctx context.Context, name string) string {
-	if properties, _ := d.show(ctx, name); properties["Id"] != "" {
-		return properties["Id"]
+	if u, _ := d.show(ctx, name); u.id != "" {
+		return u.id
+	}
+	for _, file := range unitPaths(unitOf(name)) {
+		target := filepath.Base(localfs.RealPath(file))
+		if localfs.IsFile(file) && !strings.Contains(target, "@.") {
+			return target
+		}
 	}
 	return name
-}
-
-func (d systemd) boot(ctx context.Context, name string) (bootSetting, error) {
-	out, err := d.control(ctx, name, "is-enabled")
-	if strings.TrimSpace(out) == "alias" {
-		out, err = d.control(ctx, d.realName(ctx, name), "is-enabled")
-	}
-	if exit, refused := errors.AsType[*proc.ExitError](err); refused && (out != "" || strings.Contains(exit.Stderr, "No such file")) {
-		err = nil // that is its way to say no
-	}
-	switch strings.TrimSpace(out) {
-	case "enabled", "alias":
-		return bootOn, err
-	case "static", "indirect", "generated", "transient":
-		return bootFixed, err
-	}
-	return bootOff, err // also for enabled-runtime, which the next boot forgets
 }
 
 func (d systemd) command(ctx context.Context, verb, name string, noBlock bool) error {
@@ -136,12 +148,11 @@ func (d systemd) command(ctx context.Context, verb, name string, noBlock bool) e
 	if d.offline && !switchesBoot {
 		return fmt.Errorf("Cannot run in offline mode: systemd is not running, so it cannot %s %s", verb, name)
 	}
-	properties, err := d.show(ctx, name)
-	if err != nil {
+	var err error
+	if switchesBoot {
+		name = d.realName(ctx, name)
+	} else if _, err = d.show(ctx, name); err != nil {
 		return err
-	}
-	if switchesBoot && properties["Id"] != "" {
-		name = properties["Id"]
 	}
 	if noBlock {
 		_, err = d.control(ctx, name, "--no-block", verb)
@@ -190,4 +201,13 @@ func (d systemd) list(ctx context.Context, filter listFilter) ([]string, error) 
 	return names, err
 }
 
-func (d systemd) job() *function.Env { return d.env }
+func (d systemd) journal(ctx context.Context, name string, since time.Time) string {
+	if d.offline {
+		return ""
+	}
+	// Without a journal there is nothing to add, so errors are dropped. The first call waits for what is in flight.
+	_, _ = d.env.Proc.Run(ctx, proc.Command{Argv: []string{"journalctl", "--sync"}, Timeout: 5 * time.Second})
+	lines, _ := d.env.Proc.Output(ctx, "journalctl", "--quiet", "--no-pager", "--output=cat", "--lines=15",
+		fmt.Sprintf("--since=@%d", since.Unix()), "--unit="+d.realName(ctx, name))
+	return lines
+}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"salt/state/function"
+	"salt/state/modules/ps"
 	"salt/state/proc"
 )
 
@@ -15,20 +16,27 @@ const initScripts = "/etc/init.d/"
 
 type sysV struct{ env *function.Env }
 
+func (sysV) abilities() abilities { return abilities{search: searchProcesses} }
+
+func searchProcesses(_ context.Context, _, pattern string) (bool, error) {
+	found, err := ps.Search(pattern)
+	return len(found) > 0, err
+}
+
 func (sysV) exists(_ context.Context, name string) (bool, error) {
 	info, err := os.Stat(initScripts + name)
 	return err == nil && !info.IsDir(), nil
 }
 
-func (v sysV) active(ctx context.Context, name string) (bool, error) {
+func (v sysV) condition(ctx context.Context, name string) (condition, error) {
 	if found, _ := v.exists(ctx, name); !found {
-		return false, nil
+		return down, nil
 	}
 	err := v.command(ctx, "status", name, false)
 	if _, stopped := errors.AsType[*proc.ExitError](err); stopped {
-		return false, nil
+		return down, nil
 	}
-	return err == nil, err
+	return conditionOf(err == nil), err
 }
 
 func (sysV) boot(_ context.Context, name string) (bootSetting, error) {
@@ -61,24 +69,33 @@ func (v sysV) command(ctx context.Context, verb, name string, _ bool) error {
 	default:
 		return errors.New("changing what starts at boot needs update-rc.d or chkconfig")
 	}
+	return runTools(ctx, v.env, commands...)
+}
+
+// runTools leaves the locale alone, since a daemon inherits this environment.
+func runTools(ctx context.Context, env *function.Env, commands ...[]string) error {
 	for _, argv := range commands {
-		// A daemon inherits this environment, so the locale is left alone.
-		if _, err := v.env.Proc.Check(ctx, proc.Command{Argv: argv}); err != nil {
+		if _, err := env.Proc.Check(ctx, proc.Command{Argv: argv}); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (v sysV) list(ctx context.Context, filter listFilter) (names []string, _ error) {
+func (v sysV) list(ctx context.Context, filter listFilter) ([]string, error) {
+	return listScripts(ctx, v, filter)
+}
+
+func listScripts(ctx context.Context, s supervisor, filter listFilter) (names []string, _ error) {
 	scripts, err := os.ReadDir(initScripts)
 	for _, script := range scripts {
 		name := script.Name()
-		keep := name != "README" && name != "functions" && !strings.HasPrefix(name, ".")
+		keep := name != "README" && name != "functions" && name != "functions.sh" && !strings.HasPrefix(name, ".")
 		if keep && filter == listRunning {
-			keep, _ = v.active(ctx, name)
+			now, _ := s.condition(ctx, name)
+			keep = now == up
 		} else if keep && filter != listAll {
-			setting, _ := v.boot(ctx, name)
+			setting, _ := s.boot(ctx, name)
 			keep = (setting == bootOn) == (filter == listEnabled)
 		}
 		if keep {
@@ -87,5 +104,3 @@ func (v sysV) list(ctx context.Context, filter listFilter) (names []string, _ er
 	}
 	return names, err
 }
-
-func (v sysV) job() *function.Env { return v.env }

@@ -15,6 +15,7 @@ import (
 	"salt/state/files"
 	"salt/state/function"
 	"salt/state/linefile"
+	"salt/state/need"
 )
 
 // Module returns the ssh functions.
@@ -88,7 +89,7 @@ func locate(name, pattern string) (keyFile, error) {
 		return keyFile{}, err
 	}
 	if !exists {
-		return keyFile{missing: fmt.Errorf("User '%s' does not exist", name)}, nil
+		return keyFile{missing: need.Missing(need.User, name, "User '%s' does not exist", name)}, nil
 	}
 	if strings.Contains(strings.NewReplacer("%%", "", "%u", "", "%h", "").Replace(pattern), "%") {
 		return keyFile{}, fmt.Errorf("the path %s may hold only the tokens %%u, %%h and %%%%", pattern)
