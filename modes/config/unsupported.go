@@ -36,7 +36,6 @@ func gaps() []gap {
 		{"hgfs_remotes svnfs_remotes minionfs_* s3.buckets", nil, "files come from roots and gitfs"},
 		{"gitfs_user gitfs_password gitfs_privkey gitfs_pubkey gitfs_passphrase git_pillar_user git_pillar_password git_pillar_privkey git_pillar_pubkey git_pillar_passphrase",
 			nil, "git uses its own SSH and credential settings"},
-		{"state_aggregate", nil, "each state runs by itself"},
 		{"snapper_states", nil, "no snapshots are taken"},
 		{"process_count_max", -1, "jobs are not queued by number"},
 		{"mine_get", nil, "restrict entries with allow_tgt"},

@@ -3,30 +3,29 @@ package packages
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
+	"maps"
 	"os"
-	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"salt/state/function"
-	"salt/state/platform"
-	"salt/state/proc"
 	"salt/state/value"
-)
-
-const (
-	dpkgStatus  = "/var/lib/dpkg/status"
-	dpkgJournal = "/var/lib/dpkg/updates/[0-9]*"
 )
 
 type apt struct{ env *function.Env }
 
-func (apt) watched() (database, repositories []string) {
-	return []string{dpkgStatus, dpkgJournal},
-		[]string{"/etc/apt/sources.list", "/etc/apt/sources.list.d/*", "/etc/apt/trusted.gpg*", "/etc/apt/trusted.gpg.d/*", "/etc/apt/keyrings/*"}
+func (m apt) abilities() abilities {
+	return abilities{
+		name:     "apt",
+		database: []string{dpkgStatus, dpkgJournal},
+		repositories: prefixed("/etc/apt/",
+			"sources.list", "sources.list.d/*", "trusted.gpg*", "trusted.gpg.d/*", "keyrings/*"),
+		locks:      []string{"/var/lib/dpkg/lock-frontend"},
+		fileSuffix: ".deb", reportsLists: true, keepsConfig: true, upgradeHoldsBack: true,
+		holds: m, preferred: m.preferred, autoremove: m.autoremove,
+	}
 }
 
 func (apt) compare(a, b string) int { return compareDebian(a, b) }
@@ -38,77 +37,19 @@ func (m apt) normalize(name string) string {
 	return name
 }
 
-// read parses dpkg's own files, which is much faster than asking dpkg-query.
-func (m apt) read(context.Context) (*inventory, error) {
-	have := &inventory{installed: make(versions, 1024), leftover: versions{}, broken: versions{}}
-	native := m.env.GrainText("osarch")
-	journal, _ := filepath.Glob(dpkgJournal)
-	for _, path := range append([]string{dpkgStatus}, journal...) {
-		data, err := os.ReadFile(path)
-		if err != nil && path == dpkgStatus {
-			return nil, fmt.Errorf("reading the package database: %w", err)
-		}
-		for stanza := range strings.SplitSeq(string(data), "\n\n") {
-			have.addStanza(stanza, native)
-		}
-	}
-	return have, nil
-}
-
-func (have *inventory) addStanza(stanza, native string) {
-	field := func(name string) string {
-		rest, first := strings.CutPrefix(stanza, name[1:])
-		if !first {
-			_, rest, _ = strings.Cut(stanza, name)
-		}
-		text, _, _ := strings.Cut(rest, "\n")
-		return strings.Clone(strings.TrimSpace(text))
-	}
-	name, status := field("\nPackage:"), strings.Fields(field("\nStatus:"))
-	if name == "" || len(status) != 3 {
-		return
-	}
-	if arch := field("\nArchitecture:"); arch != "" && arch != "all" && arch != native {
-		name += ":" + arch
-	}
-	delete(have.installed, name)
-	delete(have.leftover, name)
-	delete(have.broken, name)
-	if have.held = slices.DeleteFunc(have.held, func(held string) bool { return held == name }); status[0] == "hold" {
-		have.held = append(have.held, name)
-	}
-	switch status[2] {
-	case "installed", "triggers-pending", "triggers-awaited":
-		have.installed[name] = []string{field("\nVersion:")}
-	case "not-installed":
-	case "config-files":
-		have.leftover[name] = []string{field("\nVersion:")}
-	default:
-		have.broken[name] = []string{field("\nVersion:")}
-	}
-}
-
 func (m apt) run(ctx context.Context, argv ...string) (string, error) {
-	return m.runCommand(ctx, proc.Command{Argv: argv})
+	return m.tool().ask(ctx, argv...)
 }
 
-func (m apt) runCommand(ctx context.Context, command proc.Command) (string, error) {
-	command.Env = append(command.Env, "LC_ALL=C", "DEBIAN_FRONTEND=noninteractive", "APT_LISTBUGS_FRONTEND=none", "APT_LISTCHANGES_FRONTEND=none")
-	var result proc.Result
-	var failure error
-	err := patiently(ctx, m.env, func() bool {
-		result, failure = m.env.Proc.Check(ctx, command)
-		return failure != nil && (strings.Contains(result.Stderr, "Could not get lock") || strings.Contains(result.Stderr, "locked by another process"))
-	})
-	return result.Stdout, cmp.Or(err, failure)
+func (m apt) tool(variables ...string) tool {
+	quiet := []string{"DEBIAN_FRONTEND=noninteractive", "APT_LISTBUGS_FRONTEND=none", "APT_LISTCHANGES_FRONTEND=none"}
+	return tool{m.env, append(quiet, variables...), saying("Could not get lock", "locked by another process")}
 }
-
-func (apt) busy() bool { return platform.RecordLocked("/var/lib/dpkg/lock-frontend") }
 
 // namesOnly keeps apt from reading an unknown name with a dot or a plus as a regular expression.
 const namesOnly = "-oAPT::Cmd::Pattern-Only=true"
 
-func release(o repoOptions) []string {
+func defaultRelease(o repoOptions) []string {
 	return flags(o.FromRepo != "", "-oAPT::Default-Release="+o.FromRepo)
 }
 
@@ -135,8 +76,31 @@ func (m apt) refresh(ctx context.Context, o repoOptions) (*value.Dict, error) {
 	return report, err
 }
 
+func (m apt) policy(ctx context.Context, names []string, o repoOptions) (string, error) {
+	argv := append([]string{"apt-cache", "-q", namesOnly}, defaultRelease(o)...)
+	return m.run(ctx, slices.Concat(argv, []string{"policy", "--"}, names)...)
+}
+
+// preferred orders the versions by their pins, which fromrepo raises, and leaves out those that a pin forbids.
+func (m apt) preferred(ctx context.Context, name string, o repoOptions) ([]string, error) {
+	out, err := m.policy(ctx, []string{name}, o)
+	pins := map[string]int{}
+	for line := range strings.Lines(out) {
+		row := strings.Fields(strings.TrimPrefix(line, " ***"))
+		if len(row) != 2 {
+			continue
+		}
+		if pin, notNumber := strconv.Atoi(row[1]); notNumber == nil && pin > 0 {
+			pins[row[0]] = pin
+		}
+	}
+	return slices.SortedFunc(maps.Keys(pins), func(a, b string) int {
+		return cmp.Or(cmp.Compare(pins[b], pins[a]), compareDebian(b, a))
+	}), err
+}
+
 func (m apt) candidates(ctx context.Context, names []string, o repoOptions) (map[string]string, error) {
-	out, err := m.run(ctx, slices.Concat([]string{"apt-cache", "-q", namesOnly}, release(o), []string{"policy", "--"}, names)...)
+	out, err := m.policy(ctx, names, o)
 	found, name := map[string]string{}, ""
 	for line := range strings.Lines(out) {
 		if heading, ok := strings.CutSuffix(line, ":\n"); ok && line[0] != ' ' {
@@ -160,14 +124,15 @@ func (m apt) available(ctx context.Context, names []string, _ repoOptions) (map[
 }
 
 func upgradeVerb(o upgradeOptions) string {
-	if o.full {
+	if o.Full {
 		return "dist-upgrade"
 	}
 	return "upgrade"
 }
 
 func (m apt) upgrades(ctx context.Context, o upgradeOptions) (map[string]string, error) {
-	out, err := m.run(ctx, append([]string{"apt-get", "--just-print", upgradeVerb(o)}, release(o.repoOptions)...)...)
+	argv := append([]string{"apt-get", "--just-print", upgradeVerb(o)}, defaultRelease(o.repoOptions)...)
+	out, err := m.run(ctx, argv...)
 	found := map[string]string{}
 	for line := range strings.Lines(out) {
 		if f := strings.Fields(line); len(f) > 2 && f[0] == "Conf" {
@@ -177,54 +142,25 @@ func (m apt) upgrades(ctx context.Context, o upgradeOptions) (map[string]string,
 	return found, err
 }
 
-func (m apt) versionOfFile(ctx context.Context, path string) (string, error) {
-	out, err := m.run(ctx, "dpkg-deb", "--field", "--", path, "Version")
-	return strings.TrimSpace(out), err
-}
-
-func (m apt) owner(ctx context.Context, path string) (string, error) {
-	result, err := m.env.Proc.Run(ctx, proc.Command{Argv: []string{"dpkg-query", "--search", "--", path}, Env: []string{"LC_ALL=C"}})
-	for line := range strings.Lines(result.Stdout) {
-		if !strings.Contains(line, "diversion ") {
-			name, _, _ := strings.Cut(line, ":")
-			return name, err
-		}
-	}
-	return "", err
-}
-
 func (m apt) get(ctx context.Context, o changeOptions, arguments ...[]string) error {
 	argv := slices.Concat(
-		[]string{"apt-get", "-q", "-y", namesOnly}, release(o.repoOptions),
+		[]string{"apt-get", "-q", "-y", namesOnly}, defaultRelease(o.repoOptions),
 		flags(o.ForceConfNew, "-oDPkg::Options::=--force-confnew"),
 		flags(!o.ForceConfNew, "-oDPkg::Options::=--force-confold", "-oDPkg::Options::=--force-confdef"),
 		flags(o.ForceYes, "--allow-downgrades", "--allow-change-held-packages", "--allow-remove-essential"),
 		flags(o.SkipVerify, "--allow-unauthenticated"), flags(o.DownloadOnly, "--download-only"), slices.Concat(arguments...),
 	)
 	// Config files that ucf manages do not follow dpkg's options.
-	command := transaction(m.env, argv)
-	command.Env = slices.Concat(flags(o.ForceConfNew, "UCF_FORCE_CONFFNEW=1"), flags(!o.ForceConfNew, "UCF_FORCE_CONFFOLD=1"))
-	_, err := m.runCommand(ctx, command)
-	return err
+	if o.ForceConfNew {
+		return m.tool("UCF_FORCE_CONFFNEW=1").change(ctx, argv...)
+	}
+	return m.tool("UCF_FORCE_CONFFOLD=1").change(ctx, argv...)
 }
 
 func (m apt) install(ctx context.Context, targets []target, have *inventory, o installOptions) error {
 	var specs, held []string
 	pinned := false
 	for _, t := range targets {
-		if t.path != "" && !strings.HasSuffix(t.path, ".deb") {
-			// apt knows a package file by its name alone.
-			dir, err := os.MkdirTemp("", "salt-deb-")
-			if err != nil {
-				return err
-			}
-			defer os.RemoveAll(dir)
-			link := filepath.Join(dir, "package.deb")
-			if err := os.Symlink(t.path, link); err != nil {
-				return err
-			}
-			t.path = link
-		}
 		specs, pinned = append(specs, cmp.Or(t.path, t.String())), pinned || t.version != ""
 		if slices.Contains(have.held, t.name) {
 			held = append(held, t.name)
@@ -239,20 +175,7 @@ func (m apt) install(ctx context.Context, targets []target, have *inventory, o i
 	})
 }
 
-// whileReleased lifts the holds for as long as work takes, and puts them back whatever happens.
-func whileReleased(ctx context.Context, m manager, held []string, work func() error) error {
-	if len(held) == 0 {
-		return work()
-	}
-	if _, err := m.setHold(ctx, held, false); err != nil {
-		return err
-	}
-	failure := work()
-	_, err := m.setHold(context.WithoutCancel(ctx), held, true)
-	return errors.Join(failure, err)
-}
-
-func (m apt) remove(ctx context.Context, targets []target, purge bool) error {
+func (m apt) remove(ctx context.Context, targets []target, _ *inventory, purge bool) error {
 	return m.get(ctx, changeOptions{}, flags(purge, "--purge"), []string{"remove", "--"}, namesOf(targets))
 }
 
@@ -268,7 +191,9 @@ func (m apt) autoremove(ctx context.Context, purge bool) error {
 	return m.get(ctx, changeOptions{}, flags(purge, "--purge"), []string{"autoremove"})
 }
 
-func (apt) holds(_ context.Context, have *inventory) ([]string, error) { return have.held, nil }
+func (apt) listHolds(_ context.Context, have *inventory) ([]string, error) { return have.held, nil }
+
+func (apt) holdName(name string) string { return name }
 
 func (m apt) setHold(ctx context.Context, names []string, hold bool) (string, error) {
 	_, err := m.run(ctx, slices.Concat([]string{"apt-mark", namesOnly}, flags(hold, "hold"), flags(!hold, "unhold"), []string{"--"}, names)...)

@@ -3,8 +3,12 @@ package packages
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -30,29 +34,28 @@ func (t target) String() string {
 	return t.name + "=" + t.version
 }
 
-func namesOf(targets []target) []string {
-	names := make([]string, len(targets))
-	for i, t := range targets {
-		names[i] = t.name
+func each[From, To any](items []From, convert func(From) To) []To {
+	converted := make([]To, len(items))
+	for i, item := range items {
+		converted[i] = convert(item)
 	}
-	return names
+	return converted
 }
 
-func listed(targets []target) string {
-	texts := make([]string, len(targets))
-	for i, t := range targets {
-		texts[i] = t.String()
-	}
-	return strings.Join(texts, ", ")
+func namesOf(targets []target) []string {
+	return each(targets, func(t target) string { return t.name })
 }
+
+func listed(targets []target) string { return strings.Join(each(targets, target.String), ", ") }
 
 type repoOptions struct {
-	FromRepo        string        `arg:"fromrepo,keyword,alias=repo" doc:"The release (apt) or the repositories (dnf) to take packages from."`
+	FromRepo        string        `arg:"fromrepo,keyword,alias=repo" doc:"The release (apt) or the repository to take packages from."`
 	EnableRepo      []string      `arg:"enablerepo,keyword" doc:"More repositories to use (dnf)."`
 	DisableRepo     []string      `arg:"disablerepo,keyword" doc:"Repositories not to use (dnf)."`
 	DisableExcludes string        `arg:"disableexcludes,keyword" doc:"Whose excludes to pass over: all, main or a repository (dnf)."`
 	SetOpt          []string      `arg:"setopt,keyword" doc:"Settings as name=value (dnf)."`
 	CacheValid      time.Duration `arg:"cache_valid_time,keyword" doc:"Do not refresh lists that are younger than so many seconds (apt)."`
+	ImportKeys      bool          `arg:"gpgautoimport,keyword" doc:"Trust the keys that repositories offer (zypper)."`
 }
 
 type changeOptions struct {
@@ -61,20 +64,32 @@ type changeOptions struct {
 	ForceYes     bool `arg:"force_yes,keyword" doc:"Allow downgrades, changes to held packages and the removal of essential ones (apt)."`
 	ForceConfNew bool `arg:"force_conf_new,keyword" doc:"Replace config files that were edited (apt)."`
 	DownloadOnly bool `arg:"downloadonly,keyword,alias=download_only" doc:"Fetch the packages without installing them."`
+
+	NoRecommends      bool   `arg:"no_recommends,keyword" doc:"Install no recommended packages (zypper)."`
+	VendorChange      bool   `arg:"allowvendorchange,keyword" doc:"Let a package come from another vendor (zypper)."`
+	SameVendor        bool   `arg:"novendorchange,keyword" default:"true" doc:"The opposite of allowvendorchange."`
+	IgnoreRepoFailure bool   `arg:"ignore_repo_failure,keyword" doc:"Succeed though a repository is out of reach (zypper)."`
+	Root              string `arg:"root,keyword,unsupported"`
 }
 
 type installOptions struct {
 	changeOptions
-	Recommends  *bool `arg:"install_recommends,keyword" doc:"Whether to install recommended packages too."`
-	OnlyUpgrade bool  `arg:"only_upgrade,keyword" doc:"Install no package that is missing (apt)."`
-	Reinstall   bool  `arg:"reinstall,keyword" doc:"Install packages again even if they are there."`
-	UpdateHolds bool  `arg:"update_holds,keyword" doc:"Let a held package change, and hold it again (dnf; apt always does)."`
+	Recommends    *bool `arg:"install_recommends,keyword" doc:"Whether to install recommended packages too."`
+	OnlyUpgrade   bool  `arg:"only_upgrade,keyword" doc:"Install no package that is missing (apt)."`
+	Reinstall     bool  `arg:"reinstall,keyword" doc:"Install packages again even if they are there."`
+	UpdateHolds   bool  `arg:"update_holds,keyword" doc:"Let a held package change, and hold it again (dnf, zypper; apt always does)."`
+	Capabilities  bool  `arg:"resolve_capabilities,keyword" doc:"Take a name for the package that provides it (zypper)."`
+	SystemUpgrade *bool `arg:"sysupgrade,keyword" doc:"Upgrade every other package too; by default, after a refresh (pacman)."`
+	refreshed     bool
 }
 
 type upgradeOptions struct {
 	changeOptions
-	AllowDowngrades bool `arg:"allow_downgrades,keyword" doc:"Allow downgrades (apt)."`
-	full            bool
+	AllowDowngrades bool  `arg:"allow_downgrades,keyword" doc:"Allow downgrades (apt)."`
+	Minimal         bool  `arg:"minimal,keyword" doc:"Go only to the nearest version that mends a fault (dnf)."`
+	Obsoletes       *bool `arg:"obsoletes,keyword" doc:"Whether to replace packages that others make obsolete (dnf)."`
+	// Full is the argument dist_upgrade, whose default differs between functions.
+	Full bool
 }
 
 // selection is the ways to name packages.
@@ -165,10 +180,29 @@ func (a sourcing) fetch(ctx context.Context, s session, t *target) error {
 		t.path, err = s.env.Files.FetchPath(ctx, location, files.Download{Opts: s.env.Opts, UseETag: true, Insecure: !a.VerifySSL})
 	}
 	if err == nil {
+		t.path, err = s.withSuffix(t.path)
+	}
+	if err == nil {
 		t.version, err = s.versionOfFile(ctx, t.path)
 	}
 	if err != nil {
 		return fmt.Errorf("Unable to cache %s: %w", location, err)
 	}
 	return nil
+}
+
+// withSuffix returns a name for a package file that the tool will not mistake for the name of a package.
+func (s session) withSuffix(path string) (string, error) {
+	if strings.HasSuffix(path, s.can.fileSuffix) {
+		return path, nil
+	}
+	name := fmt.Sprintf("%x%s", sha256.Sum256([]byte(path)), s.can.fileSuffix)
+	link := filepath.Join(s.env.CacheDir, "packages", name)
+	if err := os.MkdirAll(filepath.Dir(link), 0o755); err != nil {
+		return "", err
+	}
+	if err := os.Symlink(path, link); err != nil && !errors.Is(err, fs.ErrExist) {
+		return "", err
+	}
+	return link, nil
 }

@@ -1,33 +1,32 @@
 package packages
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
-	"salt/state/function"
-	"salt/state/proc"
 	"salt/state/value"
 )
 
-// dnf drives dnf, or yum where that is all there is. Both wait for locks by themselves.
-type dnf struct{ env *function.Env }
+// dnf drives dnf, or yum where that is all there is.
+type dnf struct{ rpm }
 
-func (dnf) watched() (database, repositories []string) {
-	for _, dir := range []string{"/var/lib/rpm/", "/usr/lib/sysimage/rpm/"} {
-		database = append(database, dir+"rpmdb.sqlite", dir+"rpmdb.sqlite-wal", dir+"Packages*")
-	}
-	return database, []string{"/etc/yum.repos.d/*.repo"}
+func (m dnf) abilities() abilities {
+	can := m.rpm.abilities()
+	can.name = "dnf"
+	can.repositories = []string{"/etc/yum.repos.d/*.repo", "/etc/dnf/repos.override.d/*.repo"}
+	can.holds, can.groups, can.autoremove = m, m, m.autoremove
+	return can
 }
 
-func (dnf) busy() bool { return false }
-
-func (dnf) compare(a, b string) int { return compareRPM(a, b) }
-
-func (m dnf) normalize(name string) string {
-	return strings.TrimSuffix(strings.TrimSuffix(name, ".noarch"), "."+m.env.GrainText("cpuarch"))
+// tool tries again for dnf 5 before 5.4, which alone does not wait for its lock.
+func (m dnf) tool() tool {
+	return tool{env: m.env, lockedOut: saying(
+		"Failed to obtain rpm transaction lock", "Another transaction is in progress", "Failed to obtain lock",
+	)}
 }
 
 func (m dnf) program() string {
@@ -37,129 +36,98 @@ func (m dnf) program() string {
 	return "dnf"
 }
 
-const rpmVersion = "%|EPOCH?{%{EPOCH}:}:{}|%{VERSION}-%{RELEASE}"
-
-func (m dnf) read(ctx context.Context) (*inventory, error) {
-	out, err := m.env.Proc.Output(ctx, "rpm", "-qa", "--nodigest", "--nosignature", "--queryformat", "%{NAME}.%{ARCH} "+rpmVersion+`\n`)
-	have := &inventory{installed: versions{}}
-	for line := range strings.Lines(out) {
-		if f := strings.Fields(line); len(f) == 2 && !strings.HasPrefix(line, "gpg-pubkey.") {
-			name := m.normalize(f[0])
-			have.installed[name] = append(have.installed[name], strings.TrimPrefix(f[1], "0:"))
-			slices.SortFunc(have.installed[name], compareRPM)
-		}
-	}
-	return have, err
-}
-
 func (m dnf) argv(o repoOptions, arguments ...[]string) []string {
-	argv := []string{m.program(), "-y"}
 	if o.FromRepo != "" {
 		o.DisableRepo, o.EnableRepo = []string{"*"}, []string{o.FromRepo}
 	}
-	add := func(option string, values ...string) {
-		for _, v := range values {
-			argv = append(argv, option+v)
-		}
-	}
-	add("--disablerepo=", o.DisableRepo...)
-	add("--enablerepo=", o.EnableRepo...)
-	add("--setopt=", o.SetOpt...)
-	add("--setopt=disable_excludes=", strings.Fields(o.DisableExcludes)...)
-	return append(argv, slices.Concat(arguments...)...)
+	return slices.Concat(
+		[]string{m.program(), "-y"},
+		prefixed("--disablerepo=", o.DisableRepo...),
+		prefixed("--enablerepo=", o.EnableRepo...),
+		prefixed("--setopt=", o.SetOpt...),
+		prefixed("--setopt=disable_excludes=", strings.Fields(o.DisableExcludes)...),
+		slices.Concat(arguments...),
+	)
+}
+
+func (m dnf) ask(ctx context.Context, o repoOptions, arguments ...string) (string, error) {
+	return m.tool().ask(ctx, m.argv(o, []string{"-q"}, arguments)...)
 }
 
 func (m dnf) refresh(ctx context.Context, o repoOptions) (*value.Dict, error) {
-	_, err := m.env.Proc.Output(ctx, m.argv(o, []string{"-q", "clean", "expire-cache"})...)
+	_, err := m.ask(ctx, o, "clean", "expire-cache")
 	if err == nil {
-		_, err = m.env.Proc.Output(ctx, m.argv(o, []string{"-q", "makecache"})...)
+		_, err = m.ask(ctx, o, "makecache")
 	}
 	return value.NewDict(), err
 }
 
 // list reads dnf's table of name.arch, version and repository, whose rows wrap if a name is long.
-func (m dnf) list(ctx context.Context, o repoOptions, arguments ...[]string) (map[string][]string, error) {
-	out, err := m.env.Proc.Output(ctx, m.argv(o, append([][]string{{"-q"}}, arguments...)...)...)
+// A row that begins with a blank is a package that the row above makes obsolete.
+func (m dnf) list(ctx context.Context, o repoOptions, arguments ...string) (map[string][]string, error) {
 	const updatesFound = 100
-	if exit, ok := errors.AsType[*proc.ExitError](err); ok && (exit.Exit == updatesFound || strings.Contains(strings.ToLower(exit.Stderr), "no matching packages")) {
+	out, err := m.ask(ctx, o, arguments...)
+	if err != nil && strings.Contains(strings.ToLower(err.Error()), "no matching packages") {
 		err = nil
 	}
 	found := map[string][]string{}
 	var row []string
 	for line := range strings.Lines(out) {
-		if strings.HasPrefix(line, "Obsoleting") {
-			break
-		}
 		if line[0] != ' ' {
 			row = nil
 		}
-		if row = append(row, strings.Fields(line)...); len(row) == 3 && strings.Contains(row[0], ".") && strings.Contains(row[1], "-") {
+		row = append(row, strings.Fields(line)...)
+		if len(row) == 3 && strings.Contains(row[0], ".") && strings.Contains(row[1], "-") {
 			name := m.normalize(row[0])
 			found[name] = append(found[name], strings.TrimPrefix(row[1], "0:"))
 		}
 	}
-	return found, err
+	return found, unless(err, updatesFound)
 }
 
-func newest(all map[string][]string, err error) (map[string]string, error) {
+func newest(all map[string][]string, compare func(a, b string) int) map[string]string {
 	found := map[string]string{}
 	for name, offered := range all {
-		found[name] = slices.MaxFunc(offered, compareRPM)
+		found[name] = slices.MaxFunc(offered, compare)
 	}
-	return found, err
+	return found
 }
 
 func (m dnf) available(ctx context.Context, names []string, o repoOptions) (map[string][]string, error) {
-	return m.list(ctx, o, []string{"list", "--showduplicates"}, names)
+	return m.list(ctx, o, append([]string{"list", "--showduplicates"}, names...)...)
 }
 
 func (m dnf) candidates(ctx context.Context, names []string, o repoOptions) (map[string]string, error) {
-	return newest(m.list(ctx, o, []string{"list"}, names))
+	found, err := m.list(ctx, o, append([]string{"list"}, names...)...)
+	return newest(found, compareRPM), err
+}
+
+func (o upgradeOptions) dnfScope() []string {
+	return flags(o.Obsoletes != nil && !*o.Obsoletes, "--setopt=obsoletes=0")
 }
 
 func (m dnf) upgrades(ctx context.Context, o upgradeOptions) (map[string]string, error) {
-	return newest(m.list(ctx, o.repoOptions, []string{"check-update"}))
-}
-
-func (m dnf) versionOfFile(ctx context.Context, path string) (string, error) {
-	out, err := m.env.Proc.Output(ctx, "rpm", "-qp", "--nosignature", "--nomanifest", "--queryformat", rpmVersion, "--", path)
-	return strings.TrimPrefix(out, "0:"), err
-}
-
-func (m dnf) owner(ctx context.Context, path string) (string, error) {
-	result, err := m.env.Proc.Run(ctx, proc.Command{Argv: []string{"rpm", "-qf", "--queryformat", `%{NAME}\n`, "--", path}})
-	if result.Exit != 0 {
-		return "", err
-	}
-	name, _, _ := strings.Cut(result.Stdout, "\n")
-	return name, err
+	found, err := m.list(ctx, o.repoOptions, append(o.dnfScope(), "check-update")...)
+	return newest(found, compareRPM), err
 }
 
 func (m dnf) change(ctx context.Context, o changeOptions, arguments ...[]string) error {
 	options := slices.Concat(flags(o.SkipVerify, "--nogpgcheck"), flags(o.DownloadOnly, "--downloadonly"))
-	command := transaction(m.env, m.argv(o.repoOptions, slices.Concat(arguments...), options))
-	command.Env = []string{"LC_ALL=C"}
-	_, err := m.env.Proc.Check(ctx, command)
-	return err
+	return m.tool().change(ctx, m.argv(o.repoOptions, slices.Concat(arguments...), options)...)
 }
 
-func rpmSpec(t target) string {
-	switch {
+func dnfSpec(t target) string {
+	switch bare, architecture := cutArchitecture(t.name); {
 	case t.path != "":
 		return t.path
-	case t.version == "":
-		return t.name
+	case t.version != "":
+		return bare + "-" + t.version + architecture
 	}
-	for _, arch := range []string{".i386", ".i686", ".noarch", ".x86_64", ".aarch64", ".ppc64le", ".s390x"} {
-		if name, ok := strings.CutSuffix(t.name, arch); ok {
-			return name + "-" + t.version + arch
-		}
-	}
-	return t.name + "-" + t.version
+	return t.name
 }
 
 func (m dnf) install(ctx context.Context, targets []target, have *inventory, o installOptions) error {
-	holds, _ := m.holds(ctx, have) // without the plugin, nothing is held
+	holds, _ := m.listHolds(ctx, have) // without the plugin, nothing is held
 	specs := map[string][]string{}
 	var held []string
 	for _, t := range targets {
@@ -170,12 +138,13 @@ func (m dnf) install(ctx context.Context, targets []target, have *inventory, o i
 		case len(old) == 1 && m.program() == "yum" && t.version != "" && compareRPM(t.version, old[0]) < 0:
 			verb = "downgrade"
 		}
-		if specs[verb] = append(specs[verb], rpmSpec(t)); len(old) > 0 && slices.Contains(holds, t.name) {
+		specs[verb] = append(specs[verb], dnfSpec(t))
+		if len(old) > 0 && slices.Contains(holds, m.holdName(t.name)) {
 			held = append(held, t.name)
 		}
 	}
-	if len(held) > 0 && !o.UpdateHolds {
-		return fmt.Errorf("%s is held; set update_holds to True to change it", strings.Join(held, ", "))
+	if err := o.permit(held); err != nil {
+		return err
 	}
 	options := flags(m.program() == "dnf", "--best", "--allowerasing")
 	if o.Recommends != nil {
@@ -191,16 +160,16 @@ func (m dnf) install(ctx context.Context, targets []target, have *inventory, o i
 	})
 }
 
-func (m dnf) remove(ctx context.Context, targets []target, _ bool) error {
-	var specs []string
-	for _, t := range targets {
-		specs = append(specs, rpmSpec(t))
-	}
-	return m.change(ctx, changeOptions{}, []string{"remove"}, specs)
+func (m dnf) remove(ctx context.Context, targets []target, have *inventory, _ bool) error {
+	return m.change(ctx, changeOptions{}, []string{"remove"}, each(have.exactly(targets), dnfSpec))
 }
 
 func (m dnf) upgrade(ctx context.Context, names []string, o upgradeOptions) error {
-	return m.change(ctx, o.changeOptions, []string{"upgrade"}, names)
+	verb := "upgrade"
+	if o.Minimal {
+		verb = "upgrade-minimal"
+	}
+	return m.change(ctx, o.changeOptions, o.dnfScope(), []string{verb}, names)
 }
 
 func (m dnf) autoremove(ctx context.Context, _ bool) error {
@@ -208,15 +177,16 @@ func (m dnf) autoremove(ctx context.Context, _ bool) error {
 }
 
 func (m dnf) versionLock(ctx context.Context, arguments ...string) (string, error) {
-	out, err := m.env.Proc.Output(ctx, append([]string{m.program(), "-q", "versionlock"}, arguments...)...)
+	out, err := m.tool().ask(ctx, append([]string{m.program(), "-q", "versionlock"}, arguments...)...)
 	if err != nil && strings.Contains(err.Error(), "No such command") {
-		err = errors.New("holding packages needs the versionlock plugin; install python3-dnf-plugin-versionlock or yum-plugin-versionlock")
+		err = errors.New("holding packages needs the versionlock plugin; " +
+			"install python3-dnf-plugin-versionlock or yum-plugin-versionlock")
 	}
 	return out, err
 }
 
-// holds reads lines such as "name-0:1.2-3.*" (dnf), "0:name-1.2-3.*" (yum) and "Package name: name" (dnf5).
-func (m dnf) holds(ctx context.Context, _ *inventory) ([]string, error) {
+// listHolds reads lines such as "name-0:1.2-3.*" (dnf), "0:name-1.2-3.*" (yum) and "Package name: name" (dnf5).
+func (m dnf) listHolds(ctx context.Context, _ *inventory) ([]string, error) {
 	out, err := m.versionLock(ctx, "list")
 	var names []string
 	for line := range strings.Lines(out) {
@@ -230,7 +200,61 @@ func (m dnf) holds(ctx context.Context, _ *inventory) ([]string, error) {
 	return names, err
 }
 
+// holdName drops the architecture, since a lock holds every one.
+func (rpm) holdName(name string) string {
+	bare, _ := cutArchitecture(name)
+	return bare
+}
+
 func (m dnf) setHold(ctx context.Context, names []string, hold bool) (string, error) {
-	_, err := m.versionLock(ctx, slices.Concat(flags(hold, "add"), flags(!hold, "delete"), names)...)
+	arguments := append([]string{"add"}, names...)
+	if !hold {
+		arguments = append([]string{"delete"}, each(names, m.holdName)...)
+	}
+	_, err := m.versionLock(ctx, arguments...)
 	return "", err
+}
+
+func (m dnf) group(ctx context.Context, name string, o repoOptions) (group, error) {
+	verb := []string{"group", "info", name}
+	if m.program() == "yum" {
+		verb = []string{"groupinfo", name}
+	}
+	out, err := m.ask(ctx, o, verb...)
+	found := parseGroup(out)
+	if err == nil && found.name == "" {
+		err = fmt.Errorf("Group '%s' not found", name)
+	}
+	return found, err
+}
+
+// parseGroup reads headings such as " Default Packages:" with a member on each further line (dnf 4),
+// or "Default packages : a" with each further one after a colon (dnf 5).
+func parseGroup(out string) group {
+	g := group{members: map[string][]string{}}
+	kind := ""
+	for line := range strings.Lines(out) {
+		heading, text, headed := strings.Cut(line, ":")
+		if !headed {
+			heading, text = "", line
+		}
+		text = strings.TrimLeft(strings.TrimSpace(text), "=+-") // yum marks what is installed
+		switch heading = strings.ToLower(strings.TrimSpace(heading)); heading {
+		case "":
+		case "group", "environment group", "name":
+			g.name, kind = cmp.Or(g.name, text), ""
+		case "id", "group-id", "environment-id":
+			g.id, kind = cmp.Or(g.id, text), ""
+		case "description":
+			g.description, kind = cmp.Or(g.description, text), ""
+		default:
+			first, second, _ := strings.Cut(strings.Replace(heading, "required", "mandatory", 1), " ")
+			g.nested = g.nested || second == "groups"
+			kind = strings.Join(flags(second == "groups" || second == "packages", first), "")
+		}
+		if kind != "" && text != "" {
+			g.members[kind] = append(g.members[kind], text)
+		}
+	}
+	return g
 }

@@ -2,10 +2,13 @@ package packages
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
 	"salt/state/function"
+	"salt/state/regex"
 	"salt/state/value"
 )
 
@@ -31,18 +34,63 @@ func (h holding) already(name string) string {
 	return h.say(name, "is already set to be held.", "is already set not to be held.")
 }
 
-func listHolds(ctx context.Context, s session, _ function.NoArgs) ([]string, error) {
+func (s session) holds(ctx context.Context) ([]string, error) {
+	if s.can.holds == nil {
+		return nil, s.can.lack("Holding a package")
+	}
 	have, err := s.inventory(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return s.holds(ctx, have)
+	return s.can.holds.listHolds(ctx, have)
+}
+
+func listHolds(ctx context.Context, s session, a struct {
+	Pattern string `arg:"pattern" doc:"A regex that their names must begin with."`
+	Full    bool   `arg:"full,unsupported"`
+}) ([]string, error) {
+	pattern, err := regex.Compile(a.Pattern, 0)
+	if err != nil {
+		return nil, err
+	}
+	holds, err := s.holds(ctx)
+	return slices.DeleteFunc(slices.Clone(holds), func(name string) bool {
+		match, _ := pattern.Match(name) // a name is too short to time out
+		return match == nil
+	}), err
+}
+
+// permit refuses to change held packages unless it was told that it may.
+func (o installOptions) permit(held []string) error {
+	if len(held) > 0 && !o.UpdateHolds {
+		return fmt.Errorf("%s is held; set update_holds to True to change it", strings.Join(held, ", "))
+	}
+	return nil
+}
+
+// whileReleased lifts the holds for as long as work takes, and puts them back whatever happens.
+func whileReleased(ctx context.Context, m holder, held []string, work func() error) error {
+	if len(held) == 0 {
+		return work()
+	}
+	if _, err := m.setHold(ctx, held, false); err != nil {
+		return err
+	}
+	failure := work()
+	_, err := m.setHold(context.WithoutCancel(ctx), held, true)
+	return errors.Join(failure, err)
 }
 
 func (h holding) sort(ctx context.Context, s session, names []string) (amiss, right []string, err error) {
-	holds, err := listHolds(ctx, s, function.NoArgs{})
+	if s.can.holds == nil && !h {
+		return nil, names, nil // formulas say "hold: False" on every system
+	}
+	holds, err := s.holds(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
 	for _, name := range names {
-		if slices.Contains(holds, name) == bool(h) {
+		if slices.Contains(holds, s.can.holds.holdName(name)) == bool(h) {
 			right = append(right, name)
 		} else {
 			amiss = append(amiss, name)
@@ -58,7 +106,7 @@ func (h holding) set(ctx context.Context, s session, names []string) (*value.Dic
 		return changes, nil
 	}
 	_, _, err := s.transact(ctx, func(*inventory) error {
-		free, err := s.setHold(ctx, names, bool(h))
+		free, err := s.can.holds.setHold(ctx, names, bool(h))
 		if err != nil {
 			return err
 		}
@@ -127,8 +175,7 @@ func held(ctx context.Context, s session, a struct {
 	if err != nil {
 		return function.Plan{}, err
 	}
-	names := namesOf(targets)
-	return planHolds(ctx, s, names, func(name string) bool { return a.Replace && !slices.Contains(names, name) })
+	return planHolds(ctx, s, namesOf(targets), func(hold string) bool { return a.Replace && !s.covers(hold, targets) })
 }
 
 func unheld(ctx context.Context, s session, a struct {
@@ -145,15 +192,21 @@ func unheld(ctx context.Context, s session, a struct {
 	if err != nil {
 		return function.Plan{}, err
 	}
-	return planHolds(ctx, s, nil, func(name string) bool { return slices.Contains(namesOf(targets), name) })
+	return planHolds(ctx, s, nil, func(hold string) bool { return s.covers(hold, targets) })
+}
+
+func (s session) covers(hold string, targets []target) bool {
+	return slices.Contains(each(namesOf(targets), s.can.holds.holdName), hold)
 }
 
 func planHolds(ctx context.Context, s session, wanted []string, unwanted func(name string) bool) (function.Plan, error) {
-	holds, err := listHolds(ctx, s, function.NoArgs{})
+	holds, err := s.holds(ctx)
 	if err != nil {
 		return function.Plan{}, err
 	}
-	hold := slices.DeleteFunc(slices.Clone(wanted), func(name string) bool { return slices.Contains(holds, name) })
+	hold := slices.DeleteFunc(slices.Clone(wanted), func(name string) bool {
+		return slices.Contains(holds, s.can.holds.holdName(name))
+	})
 	release := slices.DeleteFunc(slices.Clone(holds), func(name string) bool { return !unwanted(name) })
 	if len(hold)+len(release) == 0 {
 		return function.Unchanged("No changes made"), nil

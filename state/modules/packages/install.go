@@ -30,20 +30,56 @@ func (a installArgs) resolve(ctx context.Context, s session, targets []target) e
 		if t.version == "latest" {
 			t.version = ""
 		}
-		if isExact(t.version) {
+		if s.can.takesConditions {
+			continue
+		}
+		if isExact(t.version) && !strings.Contains(t.version, "*") {
 			t.version = strings.TrimLeft(t.version, "= ")
 			continue
 		}
-		offered, err := s.offered(ctx, []string{t.name}, a.repoOptions)
+		offered, err := s.choices(ctx, t.name, a.repoOptions)
 		if err != nil {
 			return err
 		}
 		j := judge{compare: s.compare, ignoreEpoch: a.IgnoreEpoch}
-		at := slices.IndexFunc(offered[t.name], func(v string) bool { return j.meets(v, t.version) })
+		at := slices.IndexFunc(offered, func(v string) bool { return j.meets(v, t.version) })
 		if at < 0 {
-			return fmt.Errorf("No version matching '%s' could be found (available: %s)", t, cmp.Or(strings.Join(offered[t.name], ", "), "None"))
+			available := cmp.Or(strings.Join(offered, ", "), "None")
+			return fmt.Errorf("No version matching '%s' could be found (available: %s)", t, available)
 		}
-		t.version = offered[t.name][at]
+		t.version = offered[at]
+	}
+	return nil
+}
+
+// choices returns a package's versions, the best first.
+func (s session) choices(ctx context.Context, name string, o repoOptions) ([]string, error) {
+	if s.can.preferred != nil {
+		return s.can.preferred(ctx, name, o)
+	}
+	offered, err := s.offered(ctx, []string{name}, o)
+	return offered[name], err
+}
+
+// provided replaces each name that is a capability by that of the package which provides it.
+func (a installArgs) provided(ctx context.Context, s session, targets []target) error {
+	if s.can.provider == nil {
+		return nil
+	}
+	have, err := s.inventory(ctx)
+	if err != nil {
+		return err
+	}
+	for i, t := range targets {
+		isCapability := a.Capabilities || strings.HasPrefix(t.name, "pattern:")
+		if !isCapability || t.source != "" || have.installed[t.name] != nil {
+			continue
+		}
+		name, err := s.can.provider(ctx, t.name, a.repoOptions)
+		if err != nil {
+			return err
+		}
+		targets[i].name = cmp.Or(name, t.name)
 	}
 	return nil
 }
@@ -52,9 +88,11 @@ func (a installArgs) resolve(ctx context.Context, s session, targets []target) e
 func (a installArgs) perform(ctx context.Context, s session, targets []target) (*value.Dict, *inventory, error) {
 	targets = slices.Clone(targets)
 	before, after, err := s.transact(ctx, func(have *inventory) error {
-		if _, err := s.freshen(ctx, a.Refresh, a.repoOptions); err != nil {
+		report, err := s.freshen(ctx, a.Refresh, a.repoOptions)
+		if err != nil {
 			return err
 		}
+		a.refreshed = report != nil
 		if err := a.resolve(ctx, s, targets); err != nil {
 			return err
 		}
@@ -91,7 +129,6 @@ type installedArgs struct {
 	Hold            *bool       `arg:"hold" doc:"Hold the packages, or release them."`
 	AllowUpdates    bool        `arg:"allow_updates" doc:"Be content with a newer version than the one given."`
 	SkipSuggestions bool        `arg:"skip_suggestions" doc:"Accepted; no names are suggested."`
-	Capabilities    bool        `arg:"resolve_capabilities" doc:"Accepted; it concerns zypper alone."`
 	Verify          value.Value `arg:"pkg_verify,unsupported"`
 }
 
@@ -101,6 +138,9 @@ type installation struct {
 	session
 	wanted                  []target
 	missing, again, present []target
+	// advanced were installed for this state by an earlier one, with these changes.
+	advanced []target
+	advances *value.Dict
 }
 
 func installed(ctx context.Context, s session, a installedArgs) (function.Plan, error) {
@@ -111,7 +151,9 @@ func installed(ctx context.Context, s session, a installedArgs) (function.Plan, 
 	if err := in.sort(ctx); err != nil {
 		return function.Plan{}, err
 	}
-	if len(in.missing)+len(in.again) == 0 {
+	in.advanced, in.advances = function.Instance[advances](s.env.Memo).claim(in.present)
+	in.present = slices.DeleteFunc(in.present, func(t target) bool { return slices.Contains(in.advanced, t) })
+	if len(in.missing)+len(in.again)+len(in.advanced) == 0 {
 		return in.planHoldsAlone(ctx)
 	}
 	var lines []string
@@ -130,6 +172,9 @@ func (in *installation) judge() judge {
 
 func (in *installation) sort(ctx context.Context) (err error) {
 	if in.wanted, err = in.targets(in.session, in.Sources); err != nil {
+		return err
+	}
+	if err := in.provided(ctx, in.session, in.wanted); err != nil {
 		return err
 	}
 	have, err := in.inventory(ctx)
@@ -223,13 +268,14 @@ func (in *installation) planHoldsAlone(ctx context.Context) (function.Plan, erro
 }
 
 func (in *installation) apply(ctx context.Context) (function.Outcome, error) {
-	changes, after, err := in.perform(ctx, in.session, slices.Concat(in.missing, in.again))
+	changes, after, err := in.performWithCompanions(ctx)
+	changes.Update(in.advances)
 	outcome := function.Done("", changes)
 	if err != nil {
 		return outcome, err
 	}
 	var done, failed []target
-	for _, t := range in.missing {
+	for _, t := range slices.Concat(in.missing, in.advanced) {
 		if in.judge().anyMeets(after.installed[t.name], t.version) {
 			done = append(done, t)
 		} else {
@@ -276,12 +322,4 @@ func counted(n int) string {
 		return "1 targeted package was"
 	}
 	return fmt.Sprintf("%d targeted packages were", n)
-}
-
-func each(names []string, wording func(string) string) []string {
-	lines := make([]string, len(names))
-	for i, name := range names {
-		lines[i] = wording(name)
-	}
-	return lines
 }

@@ -1,4 +1,5 @@
-// Package packages is the pkg module, for apt and for dnf or yum.
+// Package packages is the pkg module, for apt, dnf or yum, zypper, apk and pacman,
+// and for the states over a tree's own pkg functions.
 //
 // A job reads the package database again only when that has changed, and
 // refreshes the lists of available packages once, unless it is told to or the
@@ -9,108 +10,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
-	"time"
 
 	"salt/state/function"
-	"salt/state/modules/service"
-	"salt/state/proc"
+	"salt/state/platform"
 	"salt/state/value"
 )
-
-// manager is a system's package tools.
-type manager interface {
-	// watched returns globs of the files that change with the database, and with the repositories.
-	watched() (database, repositories []string)
-	read(ctx context.Context) (*inventory, error)
-	// busy reports whether another program is known to be changing the database.
-	busy() bool
-	compare(a, b string) int
-	// normalize drops an architecture that goes without saying.
-	normalize(name string) string
-
-	refresh(ctx context.Context, o repoOptions) (*value.Dict, error)
-	// candidates returns the version that installing each name would choose.
-	candidates(ctx context.Context, names []string, o repoOptions) (map[string]string, error)
-	available(ctx context.Context, names []string, o repoOptions) (map[string][]string, error)
-	upgrades(ctx context.Context, o upgradeOptions) (map[string]string, error)
-	versionOfFile(ctx context.Context, path string) (string, error)
-	owner(ctx context.Context, path string) (string, error)
-
-	install(ctx context.Context, targets []target, have *inventory, o installOptions) error
-	remove(ctx context.Context, targets []target, purge bool) error
-	upgrade(ctx context.Context, names []string, o upgradeOptions) error
-	autoremove(ctx context.Context, purge bool) error
-
-	holds(ctx context.Context, have *inventory) ([]string, error)
-	// setHold returns the word by which Salt reports a package that is not held.
-	setHold(ctx context.Context, names []string, hold bool) (free string, err error)
-}
-
-// inventory is the package database. It never changes once read.
-type inventory struct {
-	installed versions
-	leftover  versions // removed but for their config files
-	broken    versions // on disk, but not or only partly set up
-	held      []string
-}
-
-// onDisk returns the packages that removing would take files from.
-func (have *inventory) onDisk() versions {
-	all := versions{}
-	maps.Copy(all, have.installed)
-	maps.Copy(all, have.broken)
-	return all
-}
-
-// versions holds each package's versions, oldest first.
-type versions map[string][]string
-
-func (v versions) text(name string) string { return strings.Join(v[name], ",") }
-
-func (v versions) changesTo(after versions) *value.Dict {
-	changes := value.NewDict()
-	for _, name := range slices.Sorted(func(yield func(string) bool) {
-		maps.Keys(v)(yield)
-		maps.Keys(after)(yield)
-	}) {
-		if !slices.Equal(v[name], after[name]) {
-			changes.Set(name, change(v.text(name), after.text(name)))
-		}
-	}
-	return changes
-}
-
-func change(before, after string) *value.Dict { return value.NewDict("old", before, "new", after) }
-
-// System names the tools that manage the machine's packages.
-type System int
-
-// The systems.
-const (
-	Apt System = iota
-	Dnf
-)
-
-// SystemOf chooses by the config's providers, or else by the os_family grain.
-func SystemOf(env *function.Env) (System, error) {
-	choice := env.Opts.Dict("providers").Text("pkg")
-	if choice == "" {
-		choice = env.GrainText("os_family")
-	}
-	switch choice {
-	case "Debian", "aptpkg":
-		return Apt, nil
-	case "RedHat", "yumpkg":
-		return Dnf, nil
-	}
-	return 0, fmt.Errorf("packages are managed with apt, dnf and yum alone, so not on %s", choice)
-}
 
 // knowledge is what a job remembers between states.
 type knowledge struct {
@@ -123,8 +31,28 @@ type knowledge struct {
 // session is one function's or state's use of the manager.
 type session struct {
 	manager
+	can   abilities
 	env   *function.Env
 	known *knowledge
+	// layer tells a tree's own functions from ours. Theirs may call ours, so each has its own memory and turn.
+	layer layer
+}
+
+type layer int
+
+const (
+	builtIn layer = iota
+	overlaid
+)
+
+type (
+	knowledgeKey layer
+	turnKey      layer
+)
+
+func newSession(env *function.Env, m manager, l layer) session {
+	known, _ := function.Remember(env.Memo, knowledgeKey(l), func() (*knowledge, error) { return &knowledge{}, nil })
+	return session{manager: m, can: m.abilities(), env: env, known: known, layer: l}
 }
 
 func open(env *function.Env) (session, error) {
@@ -132,14 +60,36 @@ func open(env *function.Env) (session, error) {
 	if err != nil {
 		return session{}, err
 	}
-	s := session{manager: apt{env}, env: env, known: function.Instance[knowledge](env.Memo)}
-	if system == Dnf {
-		s.manager = dnf{env}
-	}
-	return s, nil
+	return newSession(env, system.manager(env), builtIn), nil
 }
 
-// with opens a session for a function or a state.
+// openForState is open, with the tree's own functions in place of ours.
+func openForState(ctx context.Context, env *function.Env) (session, error) {
+	s, err := open(env)
+	provider := env.Provider("pkg")
+	if !provider.Has(customFunctions()...) {
+		return s, err
+	}
+	if err != nil || env.Opts.Dict("providers").Has("pkg") && provider.BuiltIn() == "" && provider.Has("list_pkgs") {
+		s.manager = unmanaged{errors.New("this tree's own pkg module lacks a function that the state needs")}
+	}
+	return newSession(env, newCustom(ctx, s.manager, provider), overlaid), nil
+}
+
+// planned opens a session for a state.
+func planned[A any](
+	plan func(context.Context, session, A) (function.Plan, error),
+) func(context.Context, *function.Env, A) (function.Plan, error) {
+	return func(ctx context.Context, env *function.Env, a A) (function.Plan, error) {
+		s, err := openForState(ctx, env)
+		if err != nil {
+			return function.Plan{}, err
+		}
+		return plan(ctx, s, a)
+	}
+}
+
+// with opens a session for a function.
 func with[A, R any](run func(context.Context, session, A) (R, error)) func(context.Context, *function.Env, A) (R, error) {
 	return func(ctx context.Context, env *function.Env, a A) (none R, _ error) {
 		s, err := open(env)
@@ -167,8 +117,7 @@ func stamp(globs []string) string {
 func (s session) inventory(ctx context.Context) (*inventory, error) {
 	s.known.mu.Lock()
 	defer s.known.mu.Unlock()
-	database, _ := s.watched()
-	if now := stamp(database); now != s.known.readAt {
+	if now := stamp(s.can.database); now != s.known.readAt || s.can.database == nil {
 		have, err := s.read(ctx)
 		if err != nil {
 			return nil, err
@@ -179,13 +128,13 @@ func (s session) inventory(ctx context.Context) (*inventory, error) {
 }
 
 // freshen refreshes the lists if wanted says so, or if it is nil and this job has not done so for these repositories.
+// It returns nil if it did not.
 func (s session) freshen(ctx context.Context, wanted *bool, o repoOptions) (*value.Dict, error) {
 	s.known.mu.Lock()
 	defer s.known.mu.Unlock()
-	_, repositories := s.watched()
-	now := stamp(repositories)
+	now := stamp(s.can.repositories)
 	if s.env.Inert || wanted != nil && !*wanted || wanted == nil && now == s.known.freshAt {
-		return value.NewDict(), nil
+		return nil, nil
 	}
 	report, err := s.refresh(ctx, o)
 	if err == nil {
@@ -196,18 +145,21 @@ func (s session) freshen(ctx context.Context, wanted *bool, o repoOptions) (*val
 
 // Refresh updates the lists of available packages, and counts as the job's one refresh.
 func Refresh(ctx context.Context, env *function.Env) error {
-	s, err := open(env)
+	s, err := openForState(ctx, env)
 	if err == nil {
 		_, err = s.freshen(ctx, new(true), repoOptions{})
 	}
 	return err
 }
 
-type turnKey struct{}
+// busy reports whether another program is known to be changing the database.
+func (s session) busy() bool { return slices.ContainsFunc(s.can.locks, platform.RecordLocked) }
 
 // transact runs work in its turn. It returns the database before and after, also if work failed.
 func (s session) transact(ctx context.Context, work func(have *inventory) error) (before, after *inventory, err error) {
-	turn, _ := function.Remember(&s.env.Shared, turnKey{}, func() (chan struct{}, error) { return make(chan struct{}, 1), nil })
+	turn, _ := function.Remember(&s.env.Shared, turnKey(s.layer), func() (chan struct{}, error) {
+		return make(chan struct{}, 1), nil
+	})
 	select {
 	case turn <- struct{}{}:
 		defer func() { <-turn }()
@@ -231,49 +183,8 @@ func (s session) transact(ctx context.Context, work func(have *inventory) error)
 	return before, after, errors.Join(failure, err)
 }
 
-// problem words a tool's failure as Salt does.
-func problem(doing string, err error) error {
-	if err == nil {
-		return nil
-	}
-	detail := err.Error()
-	if exit, ok := errors.AsType[*proc.ExitError](err); ok && strings.TrimSpace(exit.Stderr) != "" {
-		detail = exit.Stderr
-	}
-	detail = strings.ReplaceAll(strings.TrimSpace(detail), "\n", "\n      ")
-	return fmt.Errorf("Problem encountered %s. Additional info follows:\n\nerrors:\n    - %s", doing, detail)
-}
-
-const lockWait = 10 * time.Minute
-
-// patiently tries again for as long as try finds the database locked, up to lockWait.
-func patiently(ctx context.Context, env *function.Env, try func() (locked bool)) error {
-	for pause, deadline := 100*time.Millisecond, time.Now().Add(lockWait); try(); pause = min(2*pause, 3*time.Second) {
-		if time.Now().After(deadline) {
-			return fmt.Errorf("another program has kept the package database locked for %v", lockWait)
-		}
-		env.Log.Info("waiting for the package database, which another program has locked")
-		if function.Sleep(ctx, pause) != nil {
-			return context.Cause(ctx)
-		}
-	}
-	return nil
-}
-
-// transaction is a command that changes packages. Since half a change breaks the database, it goes on
-// if the minion stops, and runs outside the minion's systemd unit, whose processes systemd may end.
-func transaction(env *function.Env, argv []string) proc.Command {
-	_, underSystemd := os.LookupEnv("INVOCATION_ID")
-	if underSystemd && service.SystemdRuns() && os.Geteuid() == 0 && env.Opts.Get("systemd.scope") != false && env.Proc.Which("systemd-run") != "" {
-		argv = append([]string{"systemd-run", "--scope", "--quiet", "--"}, argv...)
-	}
-	return proc.Command{Argv: argv, Durable: true}
-}
-
-// flags returns option if it is wanted.
-func flags(wanted bool, option ...string) []string {
-	if !wanted {
-		return nil
-	}
-	return option
+// TrustRepository has zypper fetch one repository's lists, and trust the key that comes with them.
+func TrustRepository(ctx context.Context, env *function.Env, name string) error {
+	_, err := zypper{rpm{env}}.refresh(ctx, repoOptions{FromRepo: name, ImportKeys: true})
+	return err
 }

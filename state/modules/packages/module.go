@@ -1,6 +1,7 @@
 package packages
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -27,9 +28,16 @@ func Module() function.Module {
 			function.Query("list_repo_pkgs", "Return the versions that the repositories offer of packages, newest first.", with(listAvailable)),
 			function.Query("list_holds", "List the held packages.", with(listHolds)),
 			function.Query("owner", "Return the package that a file belongs to, or a dict for several.", with(owner)),
+			function.Query("info_installed", "Describe packages that are installed.", with(infoInstalled)),
+			function.Query("file_list", "List the files of packages.", with(fileList)),
+			function.Query("file_dict", "List the files of each package.", with(fileDict)),
+			function.Query("group_info", "Describe a group of packages (dnf, pacman).", with(groupInfo)),
+			function.Query("group_diff", "Say which of a group's packages are installed.", with(groupDiff)),
+			function.Query("services_need_restart", "List the services that run replaced code.", servicesToRestart),
 			function.Query("normalize_name", "Drop the machine's own architecture from a package's name.", with(normalizeName)),
 			function.Define("refresh_db", "Update the lists of available packages.", with(refreshDB)),
 			function.Define("install", "Install packages, and return the changes.", with(install)),
+			function.Define("group_install", "Install a group's packages, and return the changes.", with(groupInstall)),
 			function.Define("remove", "Remove packages, and return the changes.", with(removal{}.call)),
 			function.Define("purge", "Remove packages and their config files, and return the changes.", with(removal{purge: true}.call)),
 			function.Define("upgrade", "Upgrade every package, and return the changes.", with(upgrade)),
@@ -38,13 +46,14 @@ func Module() function.Module {
 			function.Define("unhold", "Let held packages change again.", with(holding(false).call)),
 		},
 		States: []function.State{
-			function.DefineState("installed", "Make packages be installed, at given versions if any.", with(installed)),
-			function.DefineState("latest", "Make packages be installed at their newest versions.", with(latest)),
-			function.DefineState("uptodate", "Upgrade whatever has a newer version.", with(upToDate)),
-			function.DefineState("removed", "Remove packages.", with(removal{}.plan)),
-			function.DefineState("purged", "Remove packages and their config files.", with(removal{purge: true}.plan)),
-			function.DefineState("held", "Keep packages at their versions.", with(held)),
-			function.DefineState("unheld", "Let held packages change again.", with(unheld)),
+			function.DefineState("installed", "Install packages, at given versions if any.", planned(installed)),
+			function.DefineState("latest", "Make packages be installed at their newest versions.", planned(latest)),
+			function.DefineState("group_installed", "Install a group's packages.", planned(groupInstalled)),
+			function.DefineState("uptodate", "Upgrade whatever has a newer version.", planned(upToDate)),
+			function.DefineState("removed", "Remove packages.", planned(removal{}.plan)),
+			function.DefineState("purged", "Remove packages with their config.", planned(removal{purge: true}.plan)),
+			function.DefineState("held", "Keep packages at their versions.", planned(held)),
+			function.DefineState("unheld", "Let held packages change again.", planned(unheld)),
 		},
 	}
 }
@@ -203,13 +212,16 @@ func normalizeName(_ context.Context, s session, a oneName) (string, error) {
 
 func listUpgrades(ctx context.Context, s session, a struct {
 	refreshing
-	Full bool `arg:"dist_upgrade" default:"true" doc:"Count upgrades that add or remove other packages (apt)."`
+	Full *bool `arg:"dist_upgrade" doc:"Count upgrades that add or remove other packages; by default, with apt."`
 	repoOptions
 }) (map[string]string, error) {
 	if _, err := s.freshen(ctx, a.Refresh, a.repoOptions); err != nil {
 		return nil, err
 	}
-	return s.upgrades(ctx, upgradeOptions{changeOptions: changeOptions{repoOptions: a.repoOptions}, full: a.Full})
+	return s.upgrades(ctx, upgradeOptions{
+		changeOptions: changeOptions{repoOptions: a.repoOptions, SameVendor: true},
+		Full:          *cmp.Or(a.Full, &s.can.upgradeHoldsBack),
+	})
 }
 
 // offered is available, with each package's versions once and newest first.
@@ -253,9 +265,10 @@ func owner(ctx context.Context, s session, a struct {
 func refreshDB(ctx context.Context, s session, a struct {
 	repoOptions
 	FailHard bool `arg:"failhard,keyword" doc:"Fail if a repository's release file could not be fetched (apt)."`
+	Force    bool `arg:"force,keyword" doc:"Has no effect: a list that has changed is always fetched."`
 }) (value.Value, error) {
 	report, err := s.freshen(ctx, new(true), a.repoOptions)
-	if _, isDnf := s.manager.(dnf); isDnf || err != nil {
+	if !s.can.reportsLists || err != nil {
 		return true, err
 	}
 	for _, list := range value.Texts(report.Keys()) {

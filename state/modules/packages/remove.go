@@ -46,10 +46,10 @@ func (r removal) perform(ctx context.Context, s session, a selection, wanted []t
 		if worked = len(found) > 0; !worked {
 			return nil
 		}
-		return s.remove(ctx, found, r.purge)
+		return s.remove(ctx, found, have, r.purge)
 	})
 	changes := before.onDisk().changesTo(after.onDisk())
-	if _, isApt := s.manager.(apt); isApt && r.purge && worked {
+	if s.can.keepsConfig && r.purge && worked {
 		if configs := before.leftover.changesTo(after.leftover); configs.Len()+changes.Len() > 0 {
 			changes = value.NewDict("removed", configs, "installed", changes)
 		}
@@ -109,6 +109,9 @@ func autoremove(ctx context.Context, s session, a struct {
 	ListOnly bool `arg:"list_only,unsupported"`
 	Purge    bool `arg:"purge" doc:"Remove their config files too."`
 }) (*value.Dict, error) {
-	before, after, err := s.transact(ctx, func(*inventory) error { return s.autoremove(ctx, a.Purge) })
+	if s.can.autoremove == nil {
+		return nil, s.can.lack("pkg.autoremove")
+	}
+	before, after, err := s.transact(ctx, func(*inventory) error { return s.can.autoremove(ctx, a.Purge) })
 	return before.installed.changesTo(after.installed), problem("removing package(s)", err)
 }

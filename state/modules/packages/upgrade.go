@@ -14,6 +14,7 @@ import (
 func latest(ctx context.Context, s session, a struct {
 	installArgs
 	SkipSuggestions bool `arg:"skip_suggestions" doc:"Accepted; no names are suggested."`
+	WatchFlags      bool `arg:"watch_flags" doc:"Accepted; it concerns Gentoo alone."`
 }) (function.Plan, error) {
 	if value.Truthy(a.Sources) {
 		return function.Refused(`The "sources" parameter is not supported.`), nil
@@ -22,6 +23,9 @@ func latest(ctx context.Context, s session, a struct {
 		return function.Unchanged("No packages to install provided"), nil
 	}
 	wanted, err := a.targets(s, nil)
+	if err == nil {
+		err = a.provided(ctx, s, wanted)
+	}
 	if err != nil {
 		return function.Plan{}, err
 	}
@@ -93,18 +97,18 @@ func latestOutcome(stale []target, arrived func(name string) bool) (outcome func
 }
 
 type upgradeArgs struct {
-	Full bool     `arg:"dist_upgrade" doc:"Also make upgrades that add or remove other packages (apt)."`
-	Pkgs []string `arg:"pkgs,keyword" doc:"Only these packages."`
+	Distribution bool     `arg:"dist_upgrade" doc:"Also make upgrades that add or remove other packages (apt, zypper)."`
+	Pkgs         []string `arg:"pkgs,keyword" doc:"Only these packages."`
 	upgradeOptions
 }
 
-func (a upgradeArgs) perform(ctx context.Context, s session, names []string) (*value.Dict, error) {
+func (a upgradeArgs) perform(ctx context.Context, s session, names []string) (*value.Dict, *inventory, error) {
 	if err := (several{names}).check(); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	a.full = a.Full
+	a.Full = a.Distribution
 	before, after, err := s.transact(ctx, func(*inventory) error { return s.upgrade(ctx, names, a.upgradeOptions) })
-	return before.installed.changesTo(after.installed), problem("upgrading packages", err)
+	return before.installed.changesTo(after.installed), after, problem("upgrading packages", err)
 }
 
 func upgrade(ctx context.Context, s session, a struct {
@@ -115,7 +119,8 @@ func upgrade(ctx context.Context, s session, a struct {
 	if _, err := s.freshen(ctx, a.Refresh, a.repoOptions); err != nil {
 		return nil, err
 	}
-	return a.perform(ctx, s, append(a.Pkgs, strings.Fields(a.Name)...))
+	changes, _, err := a.perform(ctx, s, append(a.Pkgs, strings.Fields(a.Name)...))
+	return changes, err
 }
 
 func upToDate(ctx context.Context, s session, a struct {
@@ -130,7 +135,7 @@ func upToDate(ctx context.Context, s session, a struct {
 	if err != nil {
 		return function.Plan{}, err
 	}
-	a.full = a.Full || a.Pkgs != nil
+	a.Full = a.Distribution || a.Pkgs != nil && s.can.upgradeHoldsBack
 	found, err := s.upgrades(ctx, a.upgradeOptions)
 	if err != nil {
 		return function.Plan{}, err
@@ -147,8 +152,15 @@ func upToDate(ctx context.Context, s session, a struct {
 		names = nil
 	}
 	return function.Pending("System update will be performed", expected, func(ctx context.Context) (function.Outcome, error) {
-		changes, err := a.perform(ctx, s, names)
-		if missed := slices.DeleteFunc(names, func(name string) bool { return changes.Has(name) }); err == nil && len(missed) > 0 {
+		changes, after, err := a.perform(ctx, s, names)
+		if err != nil || a.DownloadOnly {
+			return function.Done("Upgrade ran successfully", changes), err
+		}
+		// dnf passes over an update whose dependencies are broken, and succeeds.
+		missed := slices.DeleteFunc(value.Texts(expected.Keys()), func(name string) bool {
+			return changes.Has(name) || slices.Contains(after.installed[name], found[name]) || a.Minimal
+		})
+		if len(missed) > 0 {
 			err = fmt.Errorf("The following package(s) failed to update: %s", strings.Join(missed, ", "))
 		}
 		return function.Done("Upgrade ran successfully", changes), err

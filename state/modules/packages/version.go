@@ -77,13 +77,15 @@ func compareDebianPart(a, b string) int {
 }
 
 // compareRPM orders versions as rpm does for a dependency: one without a release equals any release.
-func compareRPM(a, b string) int {
+func compareRPM(a, b string) int { return compareEditions(a, b, compareRPMPart) }
+
+func compareEditions(a, b string, comparePart func(a, b string) int) int {
 	epochA, upstreamA, releaseA := splitVersion(a)
 	epochB, upstreamB, releaseB := splitVersion(b)
 	if releaseA == "" || releaseB == "" {
 		releaseA, releaseB = "", ""
 	}
-	return cmp.Or(compareNumbers(epochA, epochB), compareRPMPart(upstreamA, upstreamB), compareRPMPart(releaseA, releaseB))
+	return cmp.Or(compareNumbers(epochA, epochB), comparePart(upstreamA, upstreamB), comparePart(releaseA, releaseB))
 }
 
 func compareRPMPart(a, b string) int {

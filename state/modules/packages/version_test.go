@@ -1,6 +1,7 @@
 package packages
 
 import (
+	"cmp"
 	"os/exec"
 	"strconv"
 	"strings"
@@ -51,3 +52,33 @@ func TestConditions(t *testing.T) {
 		}
 	}
 }
+
+func TestPacmanOrderIsVercmps(t *testing.T) {
+	if _, err := exec.LookPath("vercmp"); err != nil {
+		t.Skip("needs makepkg")
+	}
+	version := rapid.StringMatching(`([01]:)?[01][01ab._+]{0,4}(-[12](\.1)?)?`)
+	rapid.Check(t, func(t *rapid.T) {
+		a, b := version.Draw(t, "a"), version.Draw(t, "b")
+		out, err := exec.Command("vercmp", a, b).Output()
+		if got := strconv.Itoa(comparePacman(a, b)); err != nil || got != strings.TrimSpace(string(out)) {
+			t.Fatalf("%s against %s: got %s, and vercmp says %s (%v)", a, b, got, out, err)
+		}
+	})
+}
+
+// The order is the one that "apk version -t" of apk-tools 2.14 gives.
+func TestApkOrder(t *testing.T) {
+	ascending := strings.Fields(apkAscending)
+	for i, a := range ascending {
+		for j, b := range ascending {
+			if got := compareApk(a, b); got != cmp.Compare(i, j) {
+				t.Errorf("%s against %s: got %d", a, b, got)
+			}
+		}
+	}
+}
+
+const apkAscending = `0.9 1 1.0_alpha 1.0_alpha2 1.0_beta1 1.0_pre1 1.0_rc1 1.0_rc1-r1 1.0_rc10 1.0
+1.0-r0 1.0-r1 1.0-r10 1.0_cvs 1.0_git20240101 1.0_p1 1.0_p1-r2 1.0a 1.0b_p1
+1.0.0 1.0.1 1.01 1.1 1.2 1.10 2 10`

@@ -32,6 +32,7 @@ type aptRepo struct {
 	env    *function.Env
 	ppa    string
 	wanted source
+	all    []source
 	found  []source // those that overlap it, the closest first
 }
 
@@ -43,7 +44,7 @@ func openApt(env *function.Env, a args) (repository, error) {
 	if a.File != "" {
 		a.File = filepath.Clean(a.File)
 	}
-	r := &aptRepo{args: a, env: env}
+	r := &aptRepo{args: a, env: env, all: slices.Clone(all)}
 	if name, ok := strings.CutPrefix(a.Name, "ppa:"); ok || a.PPA != "" && env.GrainText("os") != "Debian" {
 		r.ppa = cmp.Or(strings.TrimPrefix(a.PPA, "ppa:"), name)
 		r.found = slices.DeleteFunc(all, func(s source) bool {
@@ -119,7 +120,7 @@ func (r *aptRepo) successor(old source) source {
 	next := r.wanted
 	next.file, next.comment = old.file, cmp.Or(next.comment, old.comment)
 	if strings.HasSuffix(old.file, deb822Ext) {
-		next.options, next.comment = old.options, ""
+		next.options, next.inlineKey, next.comment = old.options, old.inlineKey, ""
 		for _, option := range r.wanted.options {
 			name, text, _ := strings.Cut(option, "=")
 			next.setOption(name, text)
@@ -142,8 +143,12 @@ func (r *aptRepo) successor(old source) source {
 
 func (r *aptRepo) differences() (*value.Dict, error) {
 	changes := value.NewDict()
-	if err := cmp.Or(r.checkKey(r.wanted), checkListName(r.File)); err != nil || len(r.found) == 0 {
+	disputed, err := r.disputed()
+	if err := cmp.Or(r.checkKey(r.wanted), checkListName(r.File), err); err != nil || len(r.found) == 0 {
 		return changes, err
+	}
+	if len(disputed) > 0 {
+		changes.Set("other sources", value.Strings(disputed))
 	}
 	before, after := r.found[0].describe(), r.successor(r.found[0]).describe()
 	for key, v := range after.All() {
@@ -181,7 +186,24 @@ func (r *aptRepo) configure(ctx context.Context) error {
 	if err := r.installKey(ctx, r.env, r.keyPath(r.wanted)); err != nil {
 		return err
 	}
-	if len(r.found) > 0 && !r.CleanFile && cmp.Or(r.File, r.found[0].file) == r.found[0].file {
+	next, _ := r.outcome()
+	disputed, err := r.disputed()
+	if err == nil {
+		err = r.write()
+	}
+	if err != nil || len(disputed) == 0 {
+		return err
+	}
+	return align(next, disputed)
+}
+
+// inPlace reports whether the source that was found is changed where it stands.
+func (r *aptRepo) inPlace() bool {
+	return len(r.found) > 0 && !r.CleanFile && cmp.Or(r.File, r.found[0].file) == r.found[0].file
+}
+
+func (r *aptRepo) write() error {
+	if r.inPlace() {
 		old := r.found[0]
 		return editSources(old.file, func(lines []string) []string { return replaceSource(lines, old, new(r.successor(old))) })
 	}

@@ -109,22 +109,34 @@ func (st stanza) options() (options []string) {
 
 func (st stanza) sources() (sources []source) {
 	disabled := slices.Contains([]string{"no", "false", "off", "0"}, strings.ToLower(strings.Join(st.get("Enabled"), "")))
+	key := strings.Join(st.get("Signed-By"), " ")
+	if !strings.HasPrefix(key, "-----BEGIN") {
+		key = ""
+	}
 	for _, kind := range st.get("Types") {
 		for _, uri := range st.get("URIs") {
 			for _, dist := range st.get("Suites") {
-				sources = append(sources, source{disabled: disabled, kind: kind, uri: uri, dist: dist, comps: st.get("Components"), options: st.options()})
+				sources = append(sources, source{
+					disabled: disabled, kind: kind, uri: uri, dist: dist,
+					comps: st.get("Components"), options: st.options(), inlineKey: key,
+				})
 			}
 		}
 	}
 	return sources
 }
 
-// holding returns the stanza made to say s, with the fields that s does not mention left as they are.
+// holding returns the stanza made to say s, with the fields that s knows nothing of left as they are.
 func (st stanza) holding(s source) stanza {
 	st = st.with("Types", s.kind).with("URIs", s.uri).with("Suites", s.dist).with("Components", s.comps...)
 	for _, option := range s.options {
 		name, text, _ := strings.Cut(option, "=")
 		st = st.with(fieldOf(name), words(text)...)
+	}
+	for _, name := range sharedOptions() {
+		if s.shared(name) == "" {
+			st = st.with(fieldOf(name))
+		}
 	}
 	if s.disabled {
 		return st.with("Enabled", "no")

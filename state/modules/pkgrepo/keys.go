@@ -15,6 +15,7 @@ import (
 	"salt/state/files"
 	"salt/state/function"
 	"salt/state/linefile"
+	"salt/state/localfs"
 	"salt/state/proc"
 	"salt/state/store"
 )
@@ -153,7 +154,12 @@ func (k keyArgs) installKey(ctx context.Context, env *function.Env, path string)
 	case bytes.Equal(data, binary):
 		return fmt.Errorf("the key is not armoured, so the name %s must end in .gpg", path)
 	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+	return writeKey(env, path, data)
+}
+
+// writeKey ignores the umask, since apt checks signatures as a user of its own.
+func writeKey(env *function.Env, path string, data []byte) error {
+	if err := localfs.MakeDirs(env, filepath.Dir(path), localfs.Perms{Mode: localfs.ModeOf(0o755)}); err != nil {
 		return err
 	}
 	return store.WriteFile(path, data, 0o644)

@@ -1,6 +1,6 @@
 // Package pkgrepo manages the repositories of apt, in one-line and deb822 files,
-// and of dnf or yum. It keeps every other repository and comment, and installs
-// a repository's key before the repository itself.
+// and of dnf or yum, zypper, apk and pacman. It keeps every other repository and comment,
+// installs a repository's key before the repository itself, and writes nothing that apt would refuse to read.
 package pkgrepo
 
 import (
@@ -24,13 +24,7 @@ func Module() function.Module {
 // FunctionModule returns the pkg functions that concern repositories.
 func FunctionModule() function.Module {
 	return function.Module{Name: "pkg", Functions: []function.Function{
-		function.Query("list_repos", "Describe every repository.", func(_ context.Context, env *function.Env, _ function.NoArgs) (*value.Dict, error) {
-			if system, err := packages.SystemOf(env); err != nil || system == packages.Apt {
-				described, unreadable := listApt()
-				return described, errors.Join(err, unreadable)
-			}
-			return listYum()
-		}),
+		function.Query("list_repos", "Describe every repository.", list),
 		function.Query("get_repo", "Describe one repository, or return an empty dict.", func(_ context.Context, env *function.Env, a args) (*value.Dict, error) {
 			r, err := a.open(env)
 			if err != nil {
@@ -63,16 +57,19 @@ func applied(ctx context.Context, env *function.Env, a args, state func(context.
 }
 
 type args struct {
-	Name      string   `arg:"name,required,alias=repo" doc:"A whole line of sources.list (apt), or the repository's id (dnf)."`
+	Name      string   `arg:"name,required,alias=repo" doc:"A whole line of the list (apt, apk), or the repository's id."`
 	File      string   `arg:"file,keyword" doc:"The file for it; with apt, one that ends in .sources is written as deb822."`
 	Enabled   *bool    `arg:"enabled,keyword" doc:"Whether it is used; it is by default."`
 	Disabled  *bool    `arg:"disabled,keyword" doc:"The opposite of enabled."`
-	HumanName string   `arg:"humanname,keyword" doc:"A name for people (dnf)."`
+	HumanName string   `arg:"humanname,keyword" doc:"A name for people (dnf, zypper)."`
 	Comments  []string `arg:"comments,keyword" doc:"Comments to keep with it."`
-	Refresh   bool     `arg:"refresh,keyword,alias=refresh_db" default:"true" doc:"Update the lists of packages after a change (apt)."`
+	Refresh   *bool    `arg:"refresh,keyword,alias=refresh_db" doc:"Update the lists of packages after a change, as by default; with zypper, whenever they are used."`
+	Saltenv   string   `arg:"saltenv,keyword" doc:"The saltenv of key_url."`
+	BaseDir   string   `arg:"basedir,keyword,unsupported"`
+	Root      string   `arg:"root,keyword,unsupported"`
 	Copr      string   `arg:"copr,keyword,unsupported"`
 	aptArgs
-	Extra *value.Dict `arg:"**" doc:"Settings for the repository's section, such as baseurl and gpgkey (dnf)."`
+	Extra *value.Dict `arg:"**" doc:"Settings for the repository's section, such as baseurl and gpgkey (dnf, zypper, pacman)."`
 }
 
 func (a args) disabled() bool {
@@ -95,20 +92,48 @@ func (a args) open(env *function.Env) (repository, error) {
 	if a.Enabled != nil && a.Disabled != nil {
 		return nil, errors.New("Only one of enabled/disabled is allowed")
 	}
-	system, err := packages.SystemOf(env)
+	kept, err := formatOf(env)
 	if err != nil {
 		return nil, err
 	}
-	if system == packages.Dnf {
-		return openYum(a)
+	if a.Saltenv != "" {
+		env = env.Derive()
+		env.Saltenv = a.Saltenv
 	}
-	return openApt(env, a)
+	return kept.open(env, a)
 }
 
-// refresh is for apt alone: dnf notices a new repository by itself.
+// format is how one system keeps its repositories.
+type format struct {
+	open func(*function.Env, args) (repository, error)
+	list func() (*value.Dict, error)
+	// needsRefresh is set if the tool does not notice a new repository by itself.
+	needsRefresh bool
+}
+
+func formatOf(env *function.Env) (format, error) {
+	system, err := packages.SystemOf(env)
+	return [...]format{
+		packages.Apt:    {openApt, listApt, true},
+		packages.Dnf:    {openYum, listYum, false},
+		packages.Zypper: {openZypper, listZypper, false},
+		packages.Apk:    {openApk, listApk, true},
+		packages.Pacman: {openPacman, listPacman, true},
+	}[system], err
+}
+
+func list(_ context.Context, env *function.Env, _ function.NoArgs) (*value.Dict, error) {
+	kept, err := formatOf(env)
+	if err != nil {
+		return nil, err
+	}
+	return kept.list()
+}
+
 func (a args) refresh(ctx context.Context, env *function.Env) error {
-	if system, _ := packages.SystemOf(env); system != packages.Apt || !a.Refresh {
-		return nil
+	kept, err := formatOf(env)
+	if err != nil || !kept.needsRefresh || a.Refresh != nil && !*a.Refresh {
+		return err
 	}
 	return packages.Refresh(ctx, env)
 }

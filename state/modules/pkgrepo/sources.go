@@ -24,6 +24,7 @@ type source struct {
 	comps           []string
 	options         []string // as name=value, in the one-line format's terms
 	comment         string
+	inlineKey       string // a key that a stanza holds in place of a path
 }
 
 // parseLine returns false for a line that is neither a source nor one commented out.
@@ -70,14 +71,23 @@ func (s source) option(name string) string {
 	return ""
 }
 
+// setOption removes an option whose text is "".
 func (s *source) setOption(name, text string) {
 	s.options = slices.Clone(s.options)
-	if at := slices.IndexFunc(s.options, func(o string) bool { return strings.HasPrefix(o, name+"=") }); at >= 0 {
+	switch at := slices.IndexFunc(s.options, func(o string) bool { return strings.HasPrefix(o, name+"=") }); {
+	case at >= 0 && text == "":
+		s.options = slices.Delete(s.options, at, at+1)
+	case at >= 0:
 		s.options[at] = name + "=" + text
-	} else {
+	case text != "":
 		s.options = append(s.options, name+"="+text)
 	}
+	if name == "signed-by" {
+		s.inlineKey = ""
+	}
 }
+
+func (s source) is(other source) bool { return s.file == other.file && s.String() == other.String() }
 
 func words(texts ...string) []string {
 	return strings.Fields(strings.ReplaceAll(strings.Join(texts, " "), ",", " "))

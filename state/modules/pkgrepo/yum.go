@@ -5,121 +5,69 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
+	"maps"
 	"slices"
 	"strings"
 
+	"salt/state/function"
 	"salt/state/linefile"
 	"salt/state/value"
 )
 
 const yumDir = "/etc/yum.repos.d/"
 
-// section is the lines of one repository in a .repo file, from its heading on.
-type section []string
-
-func heading(line string) (id string, ok bool) {
-	line = strings.TrimRight(line, " \t")
-	return strings.Trim(line, "[]"), strings.HasPrefix(line, "[") && strings.HasSuffix(line, "]")
+// sectionRepo is a repository that is a section of a .repo file.
+type sectionRepo struct {
+	args
+	dir          string
+	have, wanted *value.Dict
+	defaults     *value.Dict // what a setting that is left out stands for
 }
 
-// locate returns an empty span at the end if there is no such section. The comments and blanks before the next one are left out.
-func locate(lines []string, id string) (start, end int) {
-	start = slices.IndexFunc(lines, func(line string) bool {
-		name, ok := heading(line)
-		return ok && name == id
-	})
-	if start < 0 {
-		return len(lines), len(lines)
-	}
-	end = start + 1
-	for i := end; i < len(lines); i++ {
-		if _, next := heading(lines[i]); next {
-			break
-		} else if !isRemark(lines[i]) {
-			end = i + 1
-		}
-	}
-	return start, end
-}
-
-func isRemark(line string) bool {
-	line = strings.TrimSpace(line)
-	return line == "" || line[0] == '#' || line[0] == ';'
-}
-
-func continues(line string) bool { return !isRemark(line) && (line[0] == ' ' || line[0] == '\t') }
-
-func (s section) settings() *value.Dict {
-	settings, key := value.NewDict(), ""
-	for _, line := range s {
-		if name, text, ok := strings.Cut(line, "="); continues(line) && key != "" {
-			settings.Set(key, settings.Text(key)+"\n"+strings.TrimSpace(line))
-		} else if ok && !isRemark(line) {
-			key = strings.TrimSpace(name)
-			settings.Set(key, strings.TrimSpace(text))
-		}
-	}
-	return settings
-}
-
-// with returns the section with a setting changed, or removed if it is None.
-func (s section) with(key string, v value.Value) section {
-	start := slices.IndexFunc(s, func(line string) bool {
-		name, _, _ := strings.Cut(line, "=")
-		return strings.TrimRight(name, " \t") == key
-	})
-	end := start + 1
-	if start < 0 {
-		start, end = len(s), len(s)
-	}
-	for end < len(s) && continues(s[end]) {
-		end++
-	}
-	var lines []string
-	if v != nil {
-		lines = []string{key + "=" + value.Str(v)}
-	}
-	return slices.Concat(s[:start], lines, s[end:])
-}
+// yumRepo is one of dnf or yum. What it has includes the overrides.
+type yumRepo struct{ sectionRepo }
 
 func listYum() (*value.Dict, error) {
-	all := value.NewDict()
-	paths, _ := filepath.Glob(yumDir + "*.repo")
-	for _, path := range paths {
-		lines, err := linefile.Read(path)
+	all, err := readSections(yumDir + "*.repo")
+	for _, id := range all.Keys() {
+		overrides, err := overridesOf(value.Str(id))
 		if err != nil {
 			return nil, err
 		}
-		for _, line := range lines {
-			if id, ok := heading(line); ok && !all.Has(id) {
-				start, end := locate(lines, id)
-				all.Set(id, section(lines[start:end]).settings())
-				all.Dict(id).Set("file", path)
-			}
+		for _, key := range slices.Sorted(maps.Keys(overrides)) {
+			all.Dict(id).Set(key, overrides[key].value)
 		}
 	}
-	return all, nil
+	return all, err
 }
 
-type yumRepo struct {
-	args
-	have *value.Dict
-}
-
-func openYum(a args) (repository, error) {
+func openYum(_ *function.Env, a args) (repository, error) {
 	if a.Name == "" || strings.ContainsAny(a.Name, "/[] \t\r\n") {
 		return nil, fmt.Errorf("%q is not the id of a repository", a.Name)
 	}
+	wanted := a.Extra.Copy()
+	wanted.Set("name", cmp.Or(a.HumanName, a.Name))
+	wanted.Set("enabled", !a.disabled())
+	for _, pair := range [][2]string{{"baseurl", "mirrorlist"}, {"mirrorlist", "baseurl"}} {
+		if wanted.Get(pair[0]) != nil && !wanted.Has(pair[1]) {
+			wanted.Set(pair[1], nil)
+		}
+	}
 	all, err := listYum()
-	return yumRepo{a, all.Dict(a.Name)}, err
+	return yumRepo{sectionRepo{a, yumDir, all.Dict(a.Name), wanted, value.NewDict("enabled", "1")}}, err
 }
 
-func (r yumRepo) current() *value.Dict { return r.have }
-func (r yumRepo) removable() bool      { return r.have != nil }
+func (r yumRepo) configure(ctx context.Context) error {
+	if err := r.sectionRepo.configure(ctx); err != nil {
+		return err
+	}
+	return overrule(r.Name, r.wanted)
+}
 
-func (r yumRepo) path() string { return cmp.Or(r.have.Text("file"), r.File, yumDir+r.Name+".repo") }
+func (r sectionRepo) current() *value.Dict { return r.have }
+func (r sectionRepo) removable() bool      { return r.have != nil }
+
+func (r sectionRepo) path() string { return cmp.Or(r.have.Text("file"), r.File, r.dir+r.Name+".repo") }
 
 // plain gives a value the one spelling, on one line, by which it is compared and written.
 func plain(v value.Value) value.Value {
@@ -135,36 +83,25 @@ func plain(v value.Value) value.Value {
 	return text
 }
 
-func (r yumRepo) wanted() *value.Dict {
-	wanted := r.Extra.Copy()
-	wanted.Set("name", cmp.Or(r.HumanName, r.Name))
-	wanted.Set("enabled", !r.disabled())
-	for _, pair := range [][2]string{{"baseurl", "mirrorlist"}, {"mirrorlist", "baseurl"}} {
-		if wanted.Get(pair[0]) != nil && !wanted.Has(pair[1]) {
-			wanted.Set(pair[1], nil)
+func (r sectionRepo) differences() (*value.Dict, error) {
+	changes := value.NewDict()
+	for key, v := range r.wanted.All() {
+		if err := checkSettingName(value.Str(key)); err != nil {
+			return nil, err
 		}
-	}
-	return wanted
-}
-
-func (r yumRepo) differences() (*value.Dict, error) {
-	changes, wanted := value.NewDict(), r.wanted()
-	for key, v := range wanted.All() {
-		if name := value.Str(key); name == "" || strings.ContainsAny(name, "=[#; \t\r\n") {
-			return nil, fmt.Errorf("%q is not the name of a setting", name)
-		}
-		old := r.have.Get(key)
-		if plain(old) != plain(v) && (key != "enabled" || old != nil || v == false) {
+		if old := r.have.Get(key); plain(cmp.Or(old, r.defaults.Get(key))) != plain(v) {
 			changes.Set(key, change(old, plain(v)))
 		}
 	}
-	if r.have == nil && !slices.ContainsFunc([]string{"baseurl", "mirrorlist", "metalink"}, func(key string) bool { return wanted.Get(key) != nil }) {
-		return nil, errors.New("The repo does not exist and needs to be created, but none of baseurl, mirrorlist and metalink was given")
+	given := func(key string) bool { return r.wanted.Get(key) != nil }
+	if r.have == nil && !slices.ContainsFunc([]string{"baseurl", "mirrorlist", "metalink"}, given) {
+		return nil, errors.New("The repo does not exist and needs to be created, " +
+			"but none of baseurl, mirrorlist and metalink was given")
 	}
 	return changes, nil
 }
 
-func (r yumRepo) configure(context.Context) error {
+func (r sectionRepo) configure(context.Context) error {
 	changes, err := r.differences()
 	if err != nil {
 		return err
@@ -179,7 +116,7 @@ func (r yumRepo) configure(context.Context) error {
 		if fresh {
 			s = section{"[" + r.Name + "]"}
 		}
-		for key, v := range r.wanted().All() {
+		for key, v := range r.wanted.All() {
 			if fresh || changes.Has(key) {
 				s = s.with(value.Str(key), plain(v))
 			}
@@ -193,16 +130,4 @@ func (r yumRepo) configure(context.Context) error {
 	})
 }
 
-func (r yumRepo) remove(context.Context) error {
-	emptied := false
-	err := linefile.Edit(r.path(), 0o644, func(lines []string) ([]string, error) {
-		start, end := locate(lines, r.Name)
-		lines = slices.Delete(lines, start, end)
-		emptied = !slices.ContainsFunc(lines, func(line string) bool { return !isRemark(line) })
-		return lines, nil
-	})
-	if err == nil && emptied {
-		return os.Remove(r.path())
-	}
-	return err
-}
+func (r sectionRepo) remove(context.Context) error { return removeSection(r.path(), r.Name) }
