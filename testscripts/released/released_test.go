@@ -59,6 +59,7 @@ func TestEitherEndMayBeUpgradedFirst(t *testing.T) {
 						t.Fatal(stage, err)
 					}
 				}
+				checkGates(t, master, oldMaster && stage == "mixed", current)
 				conf, _ := os.ReadFile(filepath.Join(out, "conf"))
 				index, _ := os.ReadFile(filepath.Join(out, "site/index"))
 				if got := strings.TrimSpace(string(conf)) + " " + string(index); got != stage+" 80 hello" {
@@ -70,5 +71,19 @@ func TestEitherEndMayBeUpgradedFirst(t *testing.T) {
 				rig.Await(t, "an answer", func() bool { _, err := master.Salt("web1", "test.ping"); return err == nil })
 			}
 		})
+	}
+}
+
+// checkGates runs today's command line. A master that would pass over its gates must refuse them, and any minion will do.
+func checkGates(t *testing.T, master *rig.Daemon, oldMaster bool, current string) {
+	command := exec.Command(current, "-c", master.Dir, "-b", "1", "web1", "test.ping",
+		"--batch-check", "test.false", "--batch-check-timeout", "1", "--batch-revert", "test.true")
+	out, _ := command.CombinedOutput()
+	want := "The batch was reverted"
+	if oldMaster {
+		want = `"job.rollout" is unknown`
+	}
+	if !strings.Contains(string(out), want) {
+		t.Fatalf("a batch with gates gave: %s", out)
 	}
 }
