@@ -54,6 +54,20 @@ func (a GateArgs) Gates(spell func(name string) string) (_ *wire.Gates, err erro
 	return &g, nil
 }
 
+// Roll returns batch with the gates; nil if it has no size, which it needs for any.
+func (a GateArgs) Roll(batch wire.Batch) (_ *wire.Batch, err error) {
+	batch.Gates, err = a.Gates(func(name string) string { return name })
+	switch {
+	case err != nil:
+		return nil, err
+	case batch.Size != "":
+		return &batch, nil
+	case batch.Gates != nil:
+		return nil, errors.New("batch_check and its kin need a batch; add batch: SIZE")
+	}
+	return nil, nil
+}
+
 // gateCall reads a line that is split and typed as a command line is, or a list of a function and its arguments.
 func gateCall(given value.Value) (*wire.Call, error) {
 	if given == nil {

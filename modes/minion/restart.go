@@ -64,7 +64,13 @@ func (d *Daemon) awaitEnd(ctx context.Context) error {
 			return ErrRestart
 		}
 		d.host.Log.Error(err.Error())
-		if turnedAway := d.jobs.reopen(); turnedAway {
+		turnedAway := d.jobs.reopen(func() {
+			select {
+			case <-d.restartAt:
+			default:
+			}
+		})
+		if turnedAway {
 			// A master repeats its jobs to a minion that connects.
 			for _, s := range d.sessions() {
 				s.Close()

@@ -353,10 +353,11 @@ func (t *table) closeWhenIdle(idle func()) {
 	t.checkIdleLocked()
 }
 
-// reopen undoes closeWhenIdle, and reports whether a job was turned away meanwhile.
-func (t *table) reopen() (turnedAway bool) {
+// reopen undoes closeWhenIdle, with undo for what its idle did. It reports whether a job was turned away meanwhile.
+func (t *table) reopen(undo func()) (turnedAway bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	undo()
 	turnedAway = t.turnedAway
 	t.closed, t.turnedAway, t.whenIdle = false, false, nil
 	return turnedAway

@@ -115,7 +115,7 @@ func (m *Masker) Add(texts ...string) {
 func (m *Masker) addLocked(texts []string) (added []*known) {
 	now := time.Now()
 	for _, text := range texts {
-		if !longEnough(strings.TrimSpace(text)) {
+		if !longEnough(strings.TrimSpace(text)) || text == Mask {
 			continue
 		}
 		k := m.secrets[text]

@@ -43,6 +43,10 @@ func entryLabel(jid wire.JID) []byte { return []byte(jid + " journal") }
 
 // Write returns once entry is stored, however long the store is away. Watchers are told of steps, which must be masked.
 func (n *Journal) Write(ctx context.Context, entry []byte, steps ...wire.Step) error {
+	// What a run writes while it is being stopped tells of the stop, and not of its work.
+	if err := context.Cause(ctx); err != nil {
+		return err
+	}
 	c, j := n.coordinator, n.job
 	sealed, err := noteOf(value.Bytes(c.sealer().Seal(nil, nil, entry, entryLabel(j.id()))))
 	if err != nil {

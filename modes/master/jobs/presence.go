@@ -114,11 +114,14 @@ func (c *Coordinator) keepProbing(j *job) {
 	grace := j.record.Policy.Grace
 	j.prober = time.AfterFunc(max(grace/probesPerGrace, shortest), func() {
 		c.enqueue(func() {
-			if c.jobs[j.id()] == j {
+			if c.jobs[j.id()] != j {
+				return
+			}
+			if j.rollout.Counts().Active > 0 {
 				// Peers answer through the inbox, which must not be waited for from here.
 				go c.Peers.Probe(j.id(), grace, j.rollout.Active()...)
-				c.keepProbing(j)
 			}
+			c.keepProbing(j)
 		})
 	})
 }

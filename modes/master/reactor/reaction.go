@@ -39,6 +39,7 @@ type delivery struct {
 	BatchWait time.Duration `arg:"batch_wait"`
 	Subset    int           `arg:"subset"`
 	Metadata  value.Value   `arg:"metadata"`
+	invoke.GateArgs
 }
 
 // carryOut starts each reaction of a rendered file. One that is wrong stops no other.
@@ -166,8 +167,8 @@ func (r *Reactor) publish(ctx context.Context, name string, re reaction) error {
 		return err
 	}
 	p := wire.Publication{Job: wire.Job{Calls: []wire.Call{call}, Target: target, Returners: d.Returner, Metadata: metadata}, Timeout: d.Timeout, Subset: d.Subset}
-	if d.Batch != "" {
-		p.Batch = &wire.Batch{Size: d.Batch, Wait: d.BatchWait}
+	if p.Batch, err = d.Roll(wire.Batch{Size: d.Batch, Wait: d.BatchWait}); err != nil {
+		return err
 	}
 	return r.master.PublishFor(ctx, r.user, p)
 }

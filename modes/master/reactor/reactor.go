@@ -165,11 +165,21 @@ func (r *Reactor) react(ctx context.Context, file string, event wire.Event) (err
 		request.Context = value.NewDict("tag", event.Tag, "data", event.Data.Dict())
 		document, renderErr := render.Data(ctx, env, request)
 		if renderErr == nil {
-			renderErr = r.carryOut(ctx, document.Value, wire.MinionID(event.Data.Dict().Text("id")))
+			renderErr = r.carryOut(ctx, document.Value, minionOf(event))
 		}
 		err = errors.Join(err, renderErr)
 	}
 	return err
+}
+
+// minionOf returns the minion that an event is from or about; "" if its id, if any, could be anything's.
+func minionOf(event wire.Event) wire.MinionID {
+	data := event.Data.Dict()
+	aboutMinions := []string{"salt/auth", "salt/key", "salt/job/*", "salt/batch/*", "salt/minion/*", "salt/beacon/*"}
+	if data.Text("cmd") != "_minion_event" && !events.MatchesAny(aboutMinions, event.Tag) {
+		return ""
+	}
+	return wire.MinionID(data.Text("id"))
 }
 
 // read returns the files that a salt:// URL or a local glob names.

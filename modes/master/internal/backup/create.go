@@ -19,13 +19,13 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"salt/modes/config"
 	"salt/modes/master/storage"
 	"salt/state/function"
 	"salt/state/store"
-	"salt/state/value"
 	"salt/state/version"
 )
 
@@ -189,7 +189,7 @@ func (w *writer) config(settings *config.Master) error {
 	files = append(files, settings.AutosignFile, settings.AutorejectFile, api.Text("ssl_crt"), api.Text("ssl_key"),
 		settings.Opts.Dict("external_auth").Dict("file").Text("^filename"))
 	if reactor, isPath := settings.Opts.Get("reactor").(string); isPath {
-		files = append(files, value.Str(reactor))
+		files = append(files, reactor)
 	}
 	slices.Sort(files)
 	for _, file := range slices.Compact(files) {
@@ -207,16 +207,25 @@ func (w *writer) config(settings *config.Master) error {
 	return nil
 }
 
-func (w *writer) folder(part, dir string) error {
-	return fs.WalkDir(os.DirFS(dir), ".", func(name string, _ fs.DirEntry, err error) error {
-		if errors.Is(err, fs.ErrNotExist) || strings.HasPrefix(name, asidePrefix) {
-			return fs.SkipDir
+// folder copies dir and all in it, through symlinks. A loop of those ends in the system's own error.
+func (w *writer) folder(name, dir string) error {
+	if err := w.entry(name, dir); err != nil {
+		return err
+	}
+	entries, err := os.ReadDir(dir)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+		return nil
+	}
+	for i := 0; i < len(entries) && err == nil; i++ {
+		child, put := entries[i].Name(), w.entry
+		if entries[i].Type()&(fs.ModeDir|fs.ModeSymlink) != 0 {
+			put = w.folder
 		}
-		if err != nil {
-			return fmt.Errorf("in %s: %w", dir, err)
+		if !strings.HasPrefix(child, asidePrefix) {
+			err = put(path.Join(name, child), filepath.Join(dir, child))
 		}
-		return w.entry(path.Join(part, name), filepath.Join(dir, name))
-	})
+	}
+	return err
 }
 
 // entry copies a file or notes a folder, through any symlink. It passes over what is missing, and gpg's sockets.

@@ -45,17 +45,20 @@ func read(file string, visit func(part, name string, header *tar.Header, content
 	if about.Format > format {
 		return about, fmt.Errorf("%s is from the later release %s; restore it with that", file, about.Release)
 	}
-	for visit != nil {
+	if visit == nil {
+		return about, nil
+	}
+	for {
 		header, err := archive.Next()
-		if errors.Is(err, io.EOF) {
+		ended := errors.Is(err, io.EOF)
+		if ended {
 			_, err = io.Copy(io.Discard, unzipped) // the checksum comes last
-			visit = nil
 		}
 		if err != nil {
 			return about, fmt.Errorf("%s is damaged: %w; use another backup", file, err)
 		}
-		if visit == nil {
-			break
+		if ended {
+			return about, nil
 		}
 		part, name, _ := strings.Cut(header.Name, "/")
 		name = cmp.Or(name, ".")
@@ -66,7 +69,6 @@ func read(file string, visit func(part, name string, header *tar.Header, content
 			return about, err
 		}
 	}
-	return about, nil
 }
 
 // Restore lays out a stopped master from a backup: its config where source says, and the rest where that config says.
