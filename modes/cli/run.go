@@ -67,7 +67,8 @@ func (c *saltRun) run(ctx context.Context, words []string) error {
 	c.display.Close()
 	switch {
 	case ctx.Err() != nil && c.rejoined:
-		return exit{statusFailure, fmt.Sprintf("\nThe orchestration goes on. To follow it, run:\n\nsalt-run jobs.watch %s", last.JID)}
+		return exit{statusFailure, "\nThe orchestration goes on. To follow it, run:\n\n" +
+			"salt-run jobs.watch " + string(last.JID)}
 	case ctx.Err() != nil:
 		return exit{status: statusFailure}
 	case errors.Is(err, wire.ErrBroken) && last.JID != "":
@@ -166,7 +167,8 @@ func (c *saltRun) watch(ctx context.Context, jid wire.JID) error {
 	tally, err := c.master.Watch(ctx, jid, func(tally *wire.Tally, news wire.Update) error {
 		c.showSteps(&r, news.Steps, statuses)
 		for i, result := range news.Results {
-			if envelope := result.Return.Value.Dict(); envelope.Text("outputter") == "highstate" && envelope.Dict("data").Len() == 1 {
+			envelope := result.Return.Value.Dict()
+			if envelope.Text("outputter") == "highstate" && envelope.Dict("data").Len() == 1 {
 				_, states := envelope.Dict("data").At(0)            // under the id of whichever master ended it
 				news.Results[i].Return.Value, _ = wire.Pack(states) // it came packed
 				news.Results[i].Return.Outputter = "highstate"

@@ -42,7 +42,9 @@ func (c Client) Publish(ctx context.Context, p wire.Publication, report func(*wi
 	}
 	err := method.Stream(ctx, c.Socket, p, f.take)
 	if f.tally.JID != "" {
-		err = f.rejoin(ctx, err, wire.WatchQuery{JID: f.tally.JID, Key: f.tally.Key, Progress: p.Job.Progress, Driver: !p.Async})
+		err = f.rejoin(ctx, err, wire.WatchQuery{
+			JID: f.tally.JID, Key: f.tally.Key, Progress: p.Job.Progress, Driver: !p.Async,
+		})
 	}
 	if wire.CodeOf(err) == wire.CodeNotFound && f.tally.Targets == nil {
 		err = errors.New("the master stopped before it had stored the job, so nothing ran")

@@ -178,7 +178,8 @@ func (s stage) perform(ctx context.Context) error {
 func (s stage) stopBadRelease(ctx context.Context) error {
 	const line = "'*' -b 1,100% state.apply rollout pillar='{release: 3}' --state-output=terse \\\n" +
 		"    --batch-check 'state.apply healthy' --batch-check-timeout 1 --batch-revert 'state.apply rollout'"
-	fmt.Fprintf(s.out, "\nRelease 3 applies cleanly, but breaks the page. A gate stops it at the first minion.\n\n$ salt %s\n", line)
+	fmt.Fprintln(s.out, "\nRelease 3 applies cleanly, but breaks the page. A gate stops it at the first minion.")
+	fmt.Fprintf(s.out, "\n$ salt %s\n", line)
 	args, _ := proc.Split(strings.ReplaceAll(line, "\\\n", "")) // it is well formed
 	command := s.command(args)
 	command.MergeStderr = true

@@ -44,7 +44,9 @@ func listMasterKeys(_ context.Context, env *function.Env, _ function.NoArgs) (*v
 				ids = append(ids, entry.Name())
 			}
 		}
-		slices.SortStableFunc(ids, func(a, b string) int { return strings.Compare(strings.ToLower(a), strings.ToLower(b)) })
+		slices.SortStableFunc(ids, func(a, b string) int {
+			return strings.Compare(strings.ToLower(a), strings.ToLower(b))
+		})
 		listed.Set(storage.FolderOf(standing), value.Strings(ids))
 	}
 	return listed, nil

@@ -181,7 +181,9 @@ func (a *agent) readLocalMine(query wire.MineQuery) (results []wire.MineResult, 
 		return nil, err
 	}
 	for _, entry := range (localMine{a.config.CacheDir, a.host.Log}).read(query.Names) {
-		results = append(results, wire.MineResult{Minion: a.config.ID, Name: entry.Name, Value: entry.Value, Secrets: entry.Secrets})
+		results = append(results, wire.MineResult{
+			Minion: a.config.ID, Name: entry.Name, Value: entry.Value, Secrets: entry.Secrets,
+		})
 	}
 	return results, nil
 }

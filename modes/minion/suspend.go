@@ -91,7 +91,9 @@ func (s *suspension) write(ctx context.Context, entry engine.Entry) error {
 	}
 	s.onDisk = true
 	seconds, _ := value.Float(entry.Data.Dict("note").Get("seconds"))
-	s.table.announceLeave(ctx, wire.Leave{Within: time.Duration(seconds * float64(time.Second)), Jobs: []wire.JID{s.key.JID}})
+	s.table.announceLeave(ctx, wire.Leave{
+		Within: time.Duration(seconds * float64(time.Second)), Jobs: []wire.JID{s.key.JID},
+	})
 	return nil
 }
 

@@ -147,7 +147,8 @@ func (j *Journal) recall(ctx context.Context, t *task, past *pastTurn) *result {
 	}
 	return &result{
 		Outcome: function.Outcome{
-			Verdict: function.Verdict(e.Verdict), Comment: e.Comment, Changes: e.Changes, Warnings: e.Warnings, Extra: e.Extra,
+			Verdict: function.Verdict(e.Verdict), Comment: e.Comment, Changes: e.Changes,
+			Warnings: e.Warnings, Extra: e.Extra,
 		},
 		name: e.Name, held: e.Held, parallel: e.Parallel, calls: e.Calls, recalled: true,
 		start: past.began, duration: time.Duration(e.Took) * time.Microsecond,

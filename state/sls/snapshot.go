@@ -124,7 +124,9 @@ func Restore(snapshot *value.Dict) (*Plan, error) {
 		}
 		step := Step{Chunk: chunks[kept.Chunk], Probe: kept.Probe, Groups: kept.Groups}
 		for _, tie := range kept.Requisites {
-			step.Requisites = append(step.Requisites, Requisite{Kind: Kind(tie.Kind), Step: tie.Steps[0], Implied: tie.Implied})
+			step.Requisites = append(step.Requisites, Requisite{
+				Kind: Kind(tie.Kind), Step: tie.Steps[0], Implied: tie.Implied,
+			})
 		}
 		p.Steps = append(p.Steps, step)
 	}

@@ -37,7 +37,8 @@ func (s *Store) followPrimary(connection *pgconn.Config) {
 	}
 }
 
-// takeClientParameters acts on those of libpq's parameters that the driver would hand to the server, which refuses them.
+// takeClientParameters acts on those of libpq's parameters that the driver would hand to the
+// server, which refuses them.
 func takeClientParameters(connection *pgconn.Config) error {
 	given := connection.RuntimeParams
 	take := func(name string) string {

@@ -15,7 +15,8 @@ import (
 // everyone addresses all other masters.
 const everyone = 0
 
-// letter is one thing that a master tells another. Exactly one part is set, and a master passes over one that it does not know.
+// letter is one thing that a master tells another.
+// Exactly one part is set, and a master passes over one that it does not know.
 type letter struct {
 	Frame   []byte        `msgpack:"frame,omitempty"`
 	For     []connection  `msgpack:"for,omitempty"` // whom Frame is for

@@ -123,7 +123,8 @@ func queuePresence(batch *pgx.Batch, token int64, letters []letter) {
 		if c := l.Moved; c != nil && !seen[c.Minion] {
 			seen[c.Minion] = true
 			minions, addresses = append(minions, string(c.Minion)), append(addresses, c.Address)
-			sessions, unspooled, boots = append(sessions, c.Session), append(unspooled, c.Unspooled), append(boots, c.Boot)
+			sessions = append(sessions, c.Session)
+			unspooled, boots = append(unspooled, c.Unspooled), append(boots, c.Boot)
 		}
 	}
 	if minions != nil {

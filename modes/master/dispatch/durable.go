@@ -65,7 +65,10 @@ func (r *run) write(ctx context.Context, entry engine.Entry) error {
 	}
 	steps := make([]wire.Step, len(entry.News))
 	for i, news := range entry.News {
-		steps[i] = wire.Step{Turn: r.Jobs.Key([]byte(news.Turn)), ID: r.Secrets.Text(news.ID), Function: news.Function, Status: news.Status}
+		steps[i] = wire.Step{
+			Turn: r.Jobs.Key([]byte(news.Turn)), // a listener's holds its name, which may be secret
+			ID:   r.Secrets.Text(news.ID), Function: news.Function, Status: news.Status,
+		}
 	}
 	// The client must know of this before the master can stop with the entry stored.
 	if !d.written.Load() {
@@ -85,7 +88,9 @@ func (r *run) handedOver() bool {
 }
 
 // readJournal returns the call that takes a stored orchestration up, and its entries.
-func (d *Dispatcher) readJournal(ctx context.Context, stored *storage.Job) (call wire.Call, entries []*value.Dict, _ error) {
+func (d *Dispatcher) readJournal(
+	ctx context.Context, stored *storage.Job,
+) (call wire.Call, entries []*value.Dict, _ error) {
 	notes, err := d.Jobs.Entries(ctx, stored)
 	if err != nil {
 		return call, nil, err
@@ -166,7 +171,8 @@ func (d *Dispatcher) awaitFleet(ctx context.Context) {
 	}
 }
 
-// Retake has the runner of ctx take up an orchestration that failed, and returns the call to make for that, with its registry.
+// Retake has the runner of ctx take up an orchestration that failed, and returns the call to make
+// for that, with its registry.
 func Retake(ctx context.Context, jid wire.JID) (wire.Call, *function.Registry, error) {
 	r, ok := ctx.Value(runKey{}).(*run)
 	if !ok || !strings.HasPrefix(r.call.Call.Function, "state.") || r.durable.taken.Load() {
@@ -177,7 +183,7 @@ func Retake(ctx context.Context, jid wire.JID) (wire.Call, *function.Registry, e
 	case err != nil:
 		return wire.Call{}, nil, err
 	case stored.State.Notes == 0:
-		return wire.Call{}, nil, fmt.Errorf("job %s has no stored plan: it is no orchestration, or it failed before its first step", jid)
+		return wire.Call{}, nil, fmt.Errorf("job %s is no orchestration, or it failed before its first step", jid)
 	case stored.State.Open:
 		return wire.Call{}, nil, fmt.Errorf("the orchestration is still running; follow it with jobs.watch %s", jid)
 	case !stored.Targets[0].Failed():

@@ -38,7 +38,9 @@ func (d *Dispatcher) Preview(ctx context.Context, who access.Principal, target w
 
 // Publish starts a job. Unless it is asynchronous, it then sends what happens until the job is settled.
 // A publication that proposes a JID starts one job, however often it comes.
-func (d *Dispatcher) Publish(ctx context.Context, who access.Principal, p wire.Publication, send func(wire.Update) error) error {
+func (d *Dispatcher) Publish(
+	ctx context.Context, who access.Principal, p wire.Publication, send func(wire.Update) error,
+) error {
 	err := d.publish(ctx, who, p, send)
 	if wire.CodeOf(err) == wire.CodeDenied {
 		d.Host.Log.Warn("refused a job", "error", err)
@@ -52,7 +54,9 @@ func (d *Dispatcher) PublishFor(ctx context.Context, user string, p wire.Publica
 	return d.Publish(ctx, d.Access.Master(user), p, func(wire.Update) error { return nil })
 }
 
-func (d *Dispatcher) publish(ctx context.Context, who access.Principal, p wire.Publication, send func(wire.Update) error) error {
+func (d *Dispatcher) publish(
+	ctx context.Context, who access.Principal, p wire.Publication, send func(wire.Update) error,
+) error {
 	if err := screen(ctx, who, p); err != nil {
 		return err
 	}
@@ -121,7 +125,9 @@ func (d *Dispatcher) start(ctx context.Context, request jobs.Request) (wire.JID,
 	return jid, err
 }
 
-func (d *Dispatcher) follow(ctx context.Context, p wire.Publication, opening wire.Update, send func(wire.Update) error) error {
+func (d *Dispatcher) follow(
+	ctx context.Context, p wire.Publication, opening wire.Update, send func(wire.Update) error,
+) error {
 	if p.Async {
 		return send(opening)
 	}
@@ -150,7 +156,9 @@ func withGates(p wire.Publication) wire.Job {
 	return p.Job
 }
 
-func (d *Dispatcher) plan(ctx context.Context, who access.Principal, p wire.Publication) (request jobs.Request, err error) {
+func (d *Dispatcher) plan(
+	ctx context.Context, who access.Principal, p wire.Publication,
+) (request jobs.Request, err error) {
 	if who.IsPeer() {
 		if p.Job.Target, err = roster.ForMinion(p.Job.Target); err != nil {
 			return request, err

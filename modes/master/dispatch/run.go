@@ -71,7 +71,8 @@ type run struct {
 }
 
 func (d *Dispatcher) newRun(user string, call wire.MasterCall) *run {
-	r := &run{Dispatcher: d, kind: "run", call: call, registry: d.Runners(), send: func(wire.MasterUpdate) error { return nil }}
+	r := &run{Dispatcher: d, kind: "run", call: call, registry: d.Runners()}
+	r.send = func(wire.MasterUpdate) error { return nil }
 	r.name, r.durable.call = wire.MinionID(d.Host.ID), call.Call
 	prefix := "runner."
 	if call.Wheel {

@@ -30,11 +30,13 @@ func (c *Coordinator) announce(j *job, s step) {
 	}
 	for _, target := range s.ended {
 		if target.Gate != rollout.Ungated {
-			c.announceBatch(j, s, "gate", "id", string(target.Minion), "status", target.Standing(), "success", !target.Failed())
+			c.announceBatch(j, s, "gate",
+				"id", string(target.Minion), "status", target.Standing(), "success", !target.Failed())
 		}
 	}
 	if s.now.Reverted && !s.before.Reverted {
-		c.announceBatch(j, s, "reverted", "revert_jid", string(s.now.Revert), "revert_failed", value.Strings(j.revertFailed))
+		c.announceBatch(j, s, "reverted",
+			"revert_jid", string(s.now.Revert), "revert_failed", value.Strings(j.revertFailed))
 	}
 	halted, wasHalted := s.now.Halted != "", s.before.Halted != ""
 	if len(s.ended) > 0 && (!halted || !wasHalted) && (s.before.Open || s.created != nil) {

@@ -12,7 +12,8 @@ import (
 	"salt/transport/wire"
 )
 
-// A check and a revert are jobs of their own, so any kind of minion can run them and any master can store their returns.
+// A check and a revert are jobs of their own, so any kind of minion can run them and any master
+// can store their returns.
 
 // sideJob describes one of those.
 func (j *job) sideJob(jid wire.JID, role string, call wire.Call, minions []wire.MinionID) Request {
@@ -117,7 +118,8 @@ func (c *Coordinator) revertOf(j *job, proposed wire.JID) Request {
 	request := j.sideJob(proposed, "revert", *j.gates.Revert, minions)
 	request.Domains, request.Key, request.Patient = domains, c.Key([]byte(j.id()), []byte("revert")), true
 	request.given = &rollout.Policy{
-		Steps: []int{window(j.record)}, Domains: policy.Domains, Wait: policy.Wait, Grace: max(policy.Grace, policy.Reboot),
+		Steps: []int{window(j.record)}, Domains: policy.Domains, Wait: policy.Wait,
+		Grace: max(policy.Grace, policy.Reboot),
 	}
 	return request
 }
@@ -173,10 +175,11 @@ func (c *Coordinator) healthOf(ctx context.Context, target rollout.Target) *wire
 	health := &wire.Health{Fault: target.Gate.Fault()}
 	if target.Gate == rollout.Unhealthy && target.LastCheck != "" {
 		// Without the answer, the fault still stands.
-		_ = c.Store.Returns(ctx, target.LastCheck, []wire.MinionID{target.Minion}, func(_ wire.MinionID, ret wire.Return) error {
-			health.Last = &ret
-			return nil
-		})
+		_ = c.Store.Returns(ctx, target.LastCheck, []wire.MinionID{target.Minion},
+			func(_ wire.MinionID, ret wire.Return) error {
+				health.Last = &ret
+				return nil
+			})
 	}
 	return health
 }
@@ -185,7 +188,8 @@ func (c *Coordinator) healthOf(ctx context.Context, target rollout.Target) *wire
 func (c *Coordinator) checkBootIDs(targets []wire.MinionID) error {
 	for _, minion := range targets {
 		if peer, present := c.present[minion]; present && peer.Boot == "" {
-			return wire.Errorf(wire.CodeInvalid, "%s does not tell its boot id, so its reboot cannot be waited for; upgrade it", minion)
+			return wire.Errorf(wire.CodeInvalid,
+				"%s does not tell its boot id, so its reboot cannot be waited for; upgrade it", minion)
 		}
 	}
 	return nil

@@ -68,7 +68,8 @@ func (n *Journal) Write(ctx context.Context, entry []byte, steps ...wire.Step) e
 			return
 		}
 		entryName, newsName := storage.NoteNames(j.state.Notes)
-		j.notes = append(j.notes, storage.Answer{Minion: entryName, Data: sealed}, storage.Answer{Minion: newsName, Data: news})
+		j.notes = append(j.notes, storage.Answer{Minion: entryName, Data: sealed},
+			storage.Answer{Minion: newsName, Data: news})
 		j.noted = append(j.noted, func() { reply(struct{}{}, nil) })
 		j.state.Notes++
 		c.touch(j)

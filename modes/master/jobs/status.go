@@ -98,7 +98,8 @@ func (c *Coordinator) Describe(ctx context.Context, stored *storage.Job) (*value
 		}
 	}
 	d.Update(value.NewDict(
-		"rebooting", value.Strings(rebooting), "checking", value.Strings(checking), "unhealthy", value.Strings(unhealthy),
+		"rebooting", value.Strings(rebooting), "checking", value.Strings(checking),
+		"unhealthy", value.Strings(unhealthy),
 		"reverting", stored.State.Reverting(), "reverted", stored.State.Reverted,
 	))
 	if domain < len(stored.Policy.Domains) {

@@ -29,9 +29,10 @@ func (r *Ring) Wheel() function.Module {
 		function.Query("finger", "Return the fingerprints of the keys whose ids match.", r.describe(pki.PublicKey.Fingerprint)),
 		function.Query("print", "Return the public keys whose ids match.", r.describe(pki.PublicKey.PEM)),
 		function.Query("key_str", "The same as key.print.", r.describe(pki.PublicKey.PEM)),
-		function.Query("finger_master", "Return the fingerprint of the master's key.", func(context.Context, *function.Env, hashArgs) (*value.Dict, error) {
-			return value.NewDict("local", value.NewDict("master.pub", r.Own.Fingerprint())), nil
-		}),
+		function.Query("finger_master", "Return the fingerprint of the master's key.",
+			func(context.Context, *function.Env, hashArgs) (*value.Dict, error) {
+				return value.NewDict("local", value.NewDict("master.pub", r.Own.Fingerprint())), nil
+			}),
 		function.Query("master_key_str", "Return the master's public key.", func(context.Context, *function.Env, function.NoArgs) (*value.Dict, error) {
 			return value.NewDict("local", value.NewDict("master.pub", r.Own.PEM())), nil
 		}),

@@ -104,7 +104,8 @@ func (re *reaction) read(items []value.Value) error {
 	return nil
 }
 
-// keepAsText sees to it that the id of an event's minion, if it looks like a pattern or a list, names that minion alone.
+// keepAsText sees to it that the id of an event's minion, if it looks like a pattern or a list,
+// names that minion alone.
 func (re *reaction) keepAsText(id wire.MinionID) error {
 	if id.Validate() != nil || id.CheckPlain() == nil {
 		return nil
@@ -166,7 +167,8 @@ func (r *Reactor) publish(ctx context.Context, name string, re reaction) error {
 	if err := errors.Join(err, targetErr, metadataErr); err != nil {
 		return err
 	}
-	p := wire.Publication{Job: wire.Job{Calls: []wire.Call{call}, Target: target, Returners: d.Returner, Metadata: metadata}, Timeout: d.Timeout, Subset: d.Subset}
+	job := wire.Job{Calls: []wire.Call{call}, Target: target, Returners: d.Returner, Metadata: metadata}
+	p := wire.Publication{Job: job, Timeout: d.Timeout, Subset: d.Subset}
 	if p.Batch, err = d.Roll(wire.Batch{Size: d.Batch, Wait: d.BatchWait}); err != nil {
 		return err
 	}
@@ -186,7 +188,8 @@ func (r *Reactor) runOnMaster(ctx context.Context, name string, wheel bool, re r
 	}
 	r.master.Go(func() {
 		defer func() { <-r.runners }()
-		if jid, outcome := r.master.RunFor(ctx, "Reactor", wire.MasterCall{Call: call, Wheel: wheel}); outcome.Retcode != 0 && ctx.Err() == nil {
+		jid, outcome := r.master.RunFor(ctx, "Reactor", wire.MasterCall{Call: call, Wheel: wheel})
+		if outcome.Retcode != 0 && ctx.Err() == nil {
 			r.host.Log.Error("a reaction failed", "fun", name, "jid", jid, "error", outcome.Err)
 		}
 	})

@@ -49,7 +49,8 @@ const (
 	Hopeless
 )
 
-// waiting is a gate that holds. Its clock starts afresh with each master, since the last one's outage is not the minion's fault.
+// waiting is a gate that holds. Its clock starts afresh with each master, since the last one's
+// outage is not the minion's fault.
 type waiting struct {
 	began, next time.Time
 	trying      bool
@@ -158,7 +159,8 @@ func (r *Rollout) DropGates(now time.Time) {
 
 // RevertDue reports whether the batch has halted on failures, has a revert, and has nothing in flight.
 func (r *Rollout) RevertDue() bool {
-	return r.policy.Revert && r.control.Halted != "" && r.control.Halted == r.policy.BudgetReason && r.counts.Active == 0
+	return r.policy.Revert && r.control.Halted != "" && r.control.Halted == r.policy.BudgetReason &&
+		r.counts.Active == 0
 }
 
 // Reached lists the targets that were ever sent the job.

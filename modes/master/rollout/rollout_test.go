@@ -91,7 +91,8 @@ func (w *world) checkGate(was, now Target, m *minion) {
 	}
 	gated := w.policy.Check > 0 || w.policy.Reboot > 0
 	if gated && now.Over() && !now.Failed() && (now.Gate != Passed ||
-		w.policy.Check > 0 && m.passedOn == "" || w.policy.Reboot > 0 && (m.boot() == now.Boot || m.passedOn == now.Boot)) {
+		w.policy.Check > 0 && m.passedOn == "" ||
+		w.policy.Reboot > 0 && (m.boot() == now.Boot || m.passedOn == now.Boot)) {
 		w.Fatalf("%+v counts as a success as %+v", m, now)
 	}
 }
@@ -218,7 +219,8 @@ func newWorld(t *rapid.T) *world {
 	seconds := func(name string) time.Duration {
 		return time.Duration(rapid.SampledFrom([]int{0, 0, 5, 40}).Draw(t, name)) * time.Second
 	}
-	w.policy.Check, w.policy.Reboot, w.policy.Revert = seconds("check"), seconds("reboot"), rapid.Bool().Draw(t, "revert")
+	w.policy.Check, w.policy.Reboot = seconds("check"), seconds("reboot")
+	w.policy.Revert = rapid.Bool().Draw(t, "revert")
 	w.policy.Pause = len(w.policy.Steps) > 1 && rapid.Bool().Draw(t, "pause")
 	for _, window := range rapid.SliceOfN(rapid.IntRange(1, 3), 0, 3).Draw(t, "domains") {
 		w.policy.Domains = append(w.policy.Domains, Domain{Window: window})
@@ -292,7 +294,8 @@ func TestEveryTargetEndsAndNoneRunsTwice(t *testing.T) {
 		}
 		for i, m := range w.minions {
 			unreached := w.reverted && w.stored[i].Status == wire.StatusPending
-			if status := w.stored[i].Status; !w.stored[i].Over() && !unreached || m.runs > 1 || m.runs == 1 && (!wasSent(w.stored[i]) || m.connected && !status.Answered()) {
+			if status := w.stored[i].Status; !w.stored[i].Over() && !unreached || m.runs > 1 ||
+				m.runs == 1 && (!wasSent(w.stored[i]) || m.connected && !status.Answered()) {
 				t.Fatalf("%+v ended as %v", m, status)
 			}
 		}
@@ -324,7 +327,8 @@ func TestParseSteps(t *testing.T) {
 
 func TestAGateKeepsItsSlotThroughARebootAndARestartOfTheMaster(t *testing.T) {
 	now, policy := time.Unix(1e9, 0), Policy{Steps: []int{1}, Grace: time.Second, Reboot: time.Hour, Check: time.Minute}
-	peers, everyone := map[wire.MinionID]Peer{"a": {Boot: "1"}, "b": {Boot: "1"}}, func(wire.MinionID) bool { return true }
+	peers := map[wire.MinionID]Peer{"a": {Boot: "1"}, "b": {Boot: "1"}}
+	everyone := func(wire.MinionID) bool { return true }
 	targets := []Target{{Minion: "a"}, {Minion: "b"}}
 	r := New(policy, Control{}, targets, everyone, now)
 	expect := func(want string) {

@@ -180,7 +180,8 @@ type mineReading struct {
 // A minion's target is tried on the grains and pillars of those alone that have such an entry.
 func (r *Roster) ReadMine(ctx context.Context, reader wire.MinionID, query wire.MineQuery) (results []wire.MineResult, err error) {
 	m := mineReading{
-		Roster: r, asker: reader, names: slices.Compact(slices.Sorted(slices.Values(query.Names))), allowed: map[[3]string]bool{},
+		Roster: r, asker: reader, allowed: map[[3]string]bool{},
+		names: slices.Compact(slices.Sorted(slices.Values(query.Names))),
 	}
 	if len(m.names) > maxNames {
 		return nil, wire.Errorf(wire.CodeInvalid, "the mine may be asked for at most %d names at once", maxNames)
@@ -201,7 +202,9 @@ func (r *Roster) ReadMine(ctx context.Context, reader wire.MinionID, query wire.
 	}
 	for _, id := range minions {
 		for _, entry := range m.found[id] {
-			results = append(results, wire.MineResult{Minion: id, Name: entry.Name, Value: entry.Value, Secrets: entry.Secrets})
+			results = append(results, wire.MineResult{
+				Minion: id, Name: entry.Name, Value: entry.Value, Secrets: entry.Secrets,
+			})
 		}
 	}
 	return results, nil
@@ -254,7 +257,8 @@ func ForMinion(target wire.Target) (wire.Target, error) {
 	case "compound":
 		target.Kind = "compound_pillar_exact"
 	case "pillar_pcre":
-		return target, wire.Errorf(wire.CodeDenied, "without the right to read pillars, their values are matched only exactly")
+		return target, wire.Errorf(wire.CodeDenied,
+			"without the right to read pillars, their values are matched only exactly")
 	}
 	return target, nil
 }

@@ -17,7 +17,7 @@ func (m master) batchModule() function.Module {
 		function.Query("list_active", "Return the status of every batch that is running.", m.activeBatches),
 		function.Query("status", "Return a batch's status, or None for an unknown id.", m.batchStatus),
 		function.Define("stop", "Halt a batch. Returns False if it is unknown, finished or already halted.", m.stopBatch),
-		function.Define("resume", "Go on with a halted batch, in the background. Returns False if it is none, or was reverted.",
+		function.Define("resume", "Go on with a halted batch that was not reverted, or else return False.",
 			func(ctx context.Context, _ *function.Env, args jidArgs) (bool, error) {
 				return m.jobs.Resume(ctx, args.JID)
 			}),
@@ -52,7 +52,9 @@ func (m master) openJobs(ctx context.Context) (open []*storage.Job, err error) {
 	return open, err
 }
 
-func (m master) activeBatches(ctx context.Context, _ *function.Env, _ function.NoArgs) (statuses []*value.Dict, err error) {
+func (m master) activeBatches(
+	ctx context.Context, _ *function.Env, _ function.NoArgs,
+) (statuses []*value.Dict, err error) {
 	open, err := m.openJobs(ctx)
 	for _, stored := range open {
 		if !stored.Batch() {

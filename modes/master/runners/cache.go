@@ -32,7 +32,8 @@ func (m master) cacheModule() function.Module {
 			return byName, err
 		})),
 		function.Define("clear_grains", "Forget the minions' grains, until they next report.", m.clear(storage.Grains)),
-		function.Define("clear_pillar", "Forget the minions' pillars, until they next refresh them.", m.clear(storage.Pillar)),
+		function.Define("clear_pillar", "Forget the minions' pillars, until they next refresh them.",
+			m.clear(storage.Pillar)),
 		function.Define("clear_mine", "Remove the minions' entries from the mine.", m.clear(storage.Mine)),
 		function.Define("clear_all", "Do the work of clear_grains, clear_pillar and clear_mine.",
 			m.clear(storage.Grains, storage.Pillar, storage.Mine)),

@@ -36,9 +36,10 @@ type listingArgs struct {
 
 func (m master) fileserverModule() function.Module {
 	return function.Module{Name: "fileserver", Functions: []function.Function{
-		function.Query("envs", "List the saltenvs.", func(ctx context.Context, env *function.Env, _ envsArgs) ([]string, error) {
-			return env.Files.Envs(ctx)
-		}),
+		function.Query("envs", "List the saltenvs.",
+			func(ctx context.Context, env *function.Env, _ envsArgs) ([]string, error) {
+				return env.Files.Envs(ctx)
+			}),
 		function.Query("file_list", "List the files of a saltenv.", listing(files.File)),
 		function.Query("dir_list", "List the folders of a saltenv.", listing(files.Dir)),
 		function.Query("empty_dir_list", "List the folders of a saltenv that hold nothing.", emptyFolders),
@@ -59,9 +60,10 @@ type gitPillarArgs struct {
 
 func gitPillarModule() function.Module {
 	return function.Module{Name: "git_pillar", Functions: []function.Function{
-		function.Define("update", "Fetch every git remote, as fileserver.update does.", func(ctx context.Context, env *function.Env, _ gitPillarArgs) (bool, error) {
-			return updateFiles(ctx, env, updateArgs{})
-		}),
+		function.Define("update", "Fetch every git remote, as fileserver.update does.",
+			func(ctx context.Context, env *function.Env, _ gitPillarArgs) (bool, error) {
+				return updateFiles(ctx, env, updateArgs{})
+			}),
 	}}
 }
 

@@ -26,7 +26,8 @@ func (m master) jobsModule() function.Module {
 		function.Query("list_jobs_filter", "Describe the latest jobs, oldest first.", m.latestJobs),
 		function.Query("last_run", "Describe the latest job that matches, with its results; False if there is none.", m.lastRun),
 		function.Query("exit_success", "Say for each minion whether a job succeeded there.", m.exitSuccess),
-		function.Query("statuses", "Say where each target of a job stands, such as pending, sent, returned or silent.", m.statuses),
+		function.Query("statuses", "Say where each target of a job stands, such as pending, sent, returned or silent.",
+			m.statuses),
 		function.Query("steps", "List an orchestration's steps, each with its status.", m.steps),
 		function.Query("watch", "Follow a job, a batch or an orchestration to its end, and return its results.",
 			func(ctx context.Context, env *function.Env, args jidArgs) (*value.Dict, error) {
@@ -77,18 +78,19 @@ func summary(job wire.Job) *value.Dict {
 // results returns each answer as Salt's job cache gives it.
 func (m master) results(ctx context.Context, stored *storage.Job) (*value.Dict, error) {
 	results := value.NewDict()
-	return results, m.store.Returns(ctx, stored.Job.JID, stored.Answered(), func(minion wire.MinionID, ret wire.Return) error {
-		returned := ret.Value.Value()
-		if stored.Origin == storage.Runner {
-			returned = invoke.Record(stored.Job, minion, ret, returned)
-		}
-		result := value.NewDict("return", returned, "retcode", ret.Retcode, "success", ret.Retcode == 0)
-		if ret.Outputter != "" {
-			result.Set("out", ret.Outputter)
-		}
-		results.Set(string(minion), result)
-		return nil
-	})
+	return results, m.store.Returns(ctx, stored.Job.JID, stored.Answered(),
+		func(minion wire.MinionID, ret wire.Return) error {
+			returned := ret.Value.Value()
+			if stored.Origin == storage.Runner {
+				returned = invoke.Record(stored.Job, minion, ret, returned)
+			}
+			result := value.NewDict("return", returned, "retcode", ret.Retcode, "success", ret.Retcode == 0)
+			if ret.Outputter != "" {
+				result.Set("out", ret.Outputter)
+			}
+			results.Set(string(minion), result)
+			return nil
+		})
 }
 
 func (m master) describe(ctx context.Context, jid wire.JID) (*value.Dict, error) {

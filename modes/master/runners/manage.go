@@ -29,12 +29,15 @@ func (m master) manageModule() function.Module {
 			return roll.Up, err
 		}),
 		function.Define("down", "List the minions that do not answer a ping.", m.down),
-		function.Query("versions", "Group the minions by how their version and release compare with the master's.", m.versions),
+		function.Query("versions", "Group the minions by how their version and release compare with the master's.",
+			m.versions),
 	}
 	for _, name := range []string{"present", "alived", "list_state", "joined", "allowed", "reaped"} {
 		functions = append(functions, function.Query(name, "List the minions that are connected, without asking them.", m.connected))
 	}
-	for _, name := range []string{"not_present", "not_alived", "list_not_state", "not_joined", "not_allowed", "not_reaped"} {
+	for _, name := range []string{
+		"not_present", "not_alived", "list_not_state", "not_joined", "not_allowed", "not_reaped",
+	} {
 		functions = append(functions, function.Query(name, "List the accepted minions that are not connected.", m.notConnected))
 	}
 	return function.Module{Name: "manage", Functions: functions}
@@ -54,7 +57,8 @@ type roll struct {
 
 // poll runs a function that answers at once, and does not wait for a minion that hangs.
 func (m master) poll(ctx context.Context, env *function.Env, name string, args pingArgs) (*wire.Tally, error) {
-	waiting, cancel := context.WithTimeout(ctx, cmp.Or(args.Timeout, m.config.Timeout)+cmp.Or(args.Gather, m.config.GatherTimeout))
+	waiting, cancel := context.WithTimeout(ctx,
+		cmp.Or(args.Timeout, m.config.Timeout)+cmp.Or(args.Gather, m.config.GatherTimeout))
 	defer cancel()
 	tally, err := m.collect(waiting, env, executeArgs{Target: args.Target, Kind: args.Kind, Function: name, Timeout: args.Timeout})
 	if waiting.Err() != nil && tally.Targets != nil || wire.CodeOf(err) == wire.CodeNoMatch {

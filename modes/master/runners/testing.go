@@ -65,11 +65,12 @@ type errorArgs struct {
 
 func errorModule() function.Module {
 	return function.Module{Name: "error", Functions: []function.Function{
-		function.Define("error", "Fail with a message.", func(_ context.Context, _ *function.Env, args errorArgs) (*value.Dict, error) {
-			if args.Name == "" {
-				return nil, nil
-			}
-			return nil, errors.New(args.Name + ": " + args.Message)
-		}),
+		function.Define("error", "Fail with a message.",
+			func(_ context.Context, _ *function.Env, args errorArgs) (*value.Dict, error) {
+				if args.Name == "" {
+					return nil, nil
+				}
+				return nil, errors.New(args.Name + ": " + args.Message)
+			}),
 	}}
 }

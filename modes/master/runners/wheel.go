@@ -18,6 +18,8 @@ func Wheel(d *dispatch.Dispatcher) []function.Module {
 				}),
 		}},
 		errorModule(),
-		{Name: "minions", Functions: []function.Function{function.Query("connected", "List the minions that are connected.", masterOf(d).connected)}},
+		{Name: "minions", Functions: []function.Function{
+			function.Query("connected", "List the minions that are connected.", masterOf(d).connected),
+		}},
 	}
 }

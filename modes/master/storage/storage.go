@@ -88,7 +88,8 @@ type State struct {
 // Reverting reports whether a revert has been decided on, and has not ended.
 func (s State) Reverting() bool { return s.Revert != "" && !s.Reverted }
 
-// NoteNames are the names under which a journal's nth entry and its news are kept among the job's returns. No minion has them.
+// NoteNames are the names under which a journal's nth entry and its news are kept among the job's returns.
+// No minion has them.
 func NoteNames(n int) (entry, news wire.MinionID) {
 	entry = wire.MinionID("." + strconv.Itoa(n))
 	return entry, entry + ".news"

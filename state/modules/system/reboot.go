@@ -28,14 +28,15 @@ func planReboot(ctx context.Context, env *function.Env, a rebootArgs) (function.
 		return function.Plan{Outcome: function.Done("The machine was rebooted.", value.NewDict("rebooted", true))}, nil
 	}
 	const comment = "The machine would be rebooted, and the run would go on afterwards."
-	return function.Pending(comment, value.NewDict("rebooted", true), func(ctx context.Context) (_ function.Outcome, err error) {
-		if turn == nil {
-			return function.Outcome{}, errors.New("nothing here could take the run up after a reboot; " +
-				"apply the state as a job of its own on a running minion, or call the function system.reboot last")
-		}
-		turn.Alone(func() { err = reboot(ctx, env, turn, a.Timeout) })
-		return function.Outcome{}, err
-	}), nil
+	return function.Pending(comment, value.NewDict("rebooted", true),
+		func(ctx context.Context) (_ function.Outcome, err error) {
+			if turn == nil {
+				return function.Outcome{}, errors.New("nothing here could take the run up after a reboot; " +
+					"apply the state as a job of its own on a running minion, or call the function system.reboot last")
+			}
+			turn.Alone(func() { err = reboot(ctx, env, turn, a.Timeout) })
+			return function.Outcome{}, err
+		}), nil
 }
 
 // reboot returns only if the machine does not go down, or this process is being stopped.

@@ -99,7 +99,9 @@ func create(ctx context.Context, settings *config.Master, memory storage.Store, 
 	if err != nil {
 		return created{}, err
 	}
-	result := created{File: file, Bytes: size, Holds: w.parts, Comment: "Restore it with: salt master --restore " + file}
+	result := created{
+		File: file, Bytes: size, Holds: w.parts, Comment: "Restore it with: salt master --restore " + file,
+	}
 	if embedded == nil {
 		result.Comment += ". Jobs and minions' keys are in the cluster's database: back that up with pg_dump."
 	}
@@ -130,7 +132,9 @@ type writer struct {
 }
 
 func (w *writer) master(settings *config.Master, embedded *storage.Embedded) error {
-	about, err := json.Marshal(manifest{Format: format, Release: version.Own, Created: time.Now().UTC(), Shared: embedded == nil})
+	about, err := json.Marshal(manifest{
+		Format: format, Release: version.Own, Created: time.Now().UTC(), Shared: embedded == nil,
+	})
 	if err != nil {
 		return err
 	}
