@@ -8,6 +8,7 @@ import (
 	"salt/state/modules/debconf"
 	"salt/state/modules/disk"
 	"salt/state/modules/dnsutil"
+	"salt/state/modules/firewalld"
 	"salt/state/modules/git"
 	"salt/state/modules/group"
 	"salt/state/modules/hosts"
@@ -17,6 +18,7 @@ import (
 	"salt/state/modules/logrotate"
 	"salt/state/modules/mount"
 	"salt/state/modules/network"
+	"salt/state/modules/nftables"
 	"salt/state/modules/packages"
 	"salt/state/modules/pip"
 	"salt/state/modules/pkgrepo"
@@ -43,6 +45,7 @@ func hostModules() []function.Module {
 		disk.Module().On(function.Unix),
 		dnsutil.DigModule(),
 		dnsutil.Module(),
+		firewalld.Module().On(function.Linux),
 		git.Module(),
 		group.Module().On(function.Linux),
 		hosts.Module(),
@@ -53,6 +56,7 @@ func hostModules() []function.Module {
 		logrotate.Module().On(function.Unix),
 		mount.Module().On(function.Linux),
 		network.Module(),
+		nftables.Module().On(function.Linux),
 		packages.Module().On(function.Linux),
 		pip.Module(),
 		pkgrepo.FunctionModule().On(function.Linux),
