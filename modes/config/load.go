@@ -38,6 +38,8 @@ type Common struct {
 	Warnings []string
 	// Unsupported tells of each setting that the files hold and we do not act on.
 	Unsupported []string
+	// Concealed lists the texts that came from sdb, which must be masked.
+	Concealed []string
 
 	User     string `arg:"user"`
 	PKIDir   string `arg:"pki_dir"`
@@ -86,12 +88,15 @@ func (s Source) load(name string, defaults *value.Dict, common *Common, target a
 	l.include(extra, path, value.Texts(includes)...)
 	l.written.Update(extra)
 
-	opts := defaults
+	opts, ours := defaults, defaults.Keys()
 	opts.Update(l.written)
 	opts.Update(s.Overrides)
 	opts.Set("conf_file", path)
 	opts.Set("config_dir", dir)
-	if err = settle(opts); err == nil {
+	if err = l.lookUp(opts, ours, common); err == nil {
+		err = settle(opts)
+	}
+	if err == nil {
 		err = underRoot(opts)
 	}
 	if err == nil {

@@ -32,7 +32,7 @@ func gaps() []gap {
 		{"job_cache", true, "every job is stored; see keep_jobs_seconds and job_cache_bytes"},
 		{"minion_data_cache enforce_mine_cache", true, "grains and pillar are always kept for targeting"},
 		{"cache", "localfs", "minion data is kept in the master's store"},
-		{"thorium_* sdb_* queue_dirs", nil, "there is no Thorium, queues or sdb"},
+		{"thorium_* queue_dirs", nil, "there is no Thorium, and there are no queues"},
 		{"hgfs_remotes svnfs_remotes minionfs_* s3.buckets", nil, "files come from roots and gitfs"},
 		{"gitfs_user gitfs_password gitfs_privkey gitfs_pubkey gitfs_passphrase git_pillar_user git_pillar_password git_pillar_privkey git_pillar_pubkey git_pillar_passphrase",
 			nil, "git uses its own SSH and credential settings"},

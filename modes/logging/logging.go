@@ -48,6 +48,7 @@ func ParseLevel(name string) (slog.Level, error) {
 
 // New returns a logger that writes to console and to the config's log_file, which it opens on first use.
 func New(settings *config.Common, console io.Writer, secrets *secret.Masker) (*slog.Logger, error) {
+	secrets.Add(settings.Concealed...)
 	consoleLevel, err := ParseLevel(settings.LogLevel)
 	if err != nil {
 		return nil, fmt.Errorf("log_level: %w", err)

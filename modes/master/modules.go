@@ -6,11 +6,13 @@ import (
 	"salt/modes/master/orchestrate"
 	"salt/modes/master/runners"
 	"salt/state/function"
+	"salt/state/modules/secrets"
 )
 
 func (s *Server) runnerModules() []function.Module {
 	return append(runners.Modules(s.Dispatcher), orchestrate.Runners(), s.reactor.Runners(),
-		s.pillars.runners(), s.clusterRunners(), backup.Runners(s.Config, s.Store))
+		s.pillars.runners(), s.clusterRunners(), backup.Runners(s.Config, s.Store),
+		s.pillars.vaultRunners(), secrets.SDBModule())
 }
 
 func (s *Server) wheelModules(d *dispatch.Dispatcher) []function.Module {

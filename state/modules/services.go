@@ -4,14 +4,18 @@ import (
 	"slices"
 
 	"salt/state/function"
+	"salt/state/modules/certificates"
 	"salt/state/modules/mysql"
 	"salt/state/modules/postgres"
 	"salt/state/modules/rabbitmq"
+	"salt/state/modules/secrets"
 )
 
 // serviceModules are about servers, containers, certificates and secrets.
 func serviceModules() []function.Module {
 	return slices.Concat(
+		certificates.Modules(),
+		[]function.Module{secrets.SDBModule(), secrets.VaultModule()},
 		mysql.Modules(),
 		onUnix(postgres.Modules()),
 		onUnix(rabbitmq.Modules()),

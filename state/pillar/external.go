@@ -35,6 +35,7 @@ func builtinKinds() map[string]Kind {
 		"stack":      stack,
 		"nodegroups": nodegroups,
 		"gpg":        decryptAll,
+		"vault":      fromVault,
 	}
 }
 

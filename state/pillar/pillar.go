@@ -19,6 +19,7 @@ import (
 	"salt/state/merge"
 	"salt/state/render"
 	"salt/state/value"
+	"salt/state/vault"
 )
 
 type settings struct {
@@ -118,6 +119,7 @@ func (c *Compiler) begin(ctx context.Context, id string, grains *value.Dict, req
 		Events: c.host.Events, Environ: c.host.Environ, Log: c.host.Log,
 	}
 	render.ShareCache(c.host, host)
+	vault.StandIn(host, c.host, c.VaultMinion(id, grains))
 	env := host.NewEnv(function.Job{})
 	env.Begin(ctx)
 	env.Inert, visible.env = request.Inert, env

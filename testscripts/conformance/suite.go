@@ -82,6 +82,9 @@ func Need(t testing.TB, packages ...string) {
 			continue
 		}
 		_, lookErr := exec.LookPath(name)
+		if lookErr != nil && name == "vault" {
+			t.Skip("this test needs vault, which Debian does not have")
+		}
 		if status, _ := exec.Command("dpkg-query", "-Wf", "${db:Status-Status}", name).Output(); lookErr != nil && string(status) != "installed" {
 			Skip(t, "this test needs the Debian package "+name)
 		}

@@ -302,6 +302,11 @@ func (p Principal) MayRun(wheel bool, call wire.Call) error {
 	if p.admin || p.peer && !wheel && anyAllows(value.NewList(p.runners...), call.Function, call) {
 		return nil
 	}
+	// Since Salt 3007, configs allow a minion its Vault token under another name.
+	if p.peer && !wheel && call.Function == "vault.generate_token" &&
+		anyAllows(value.NewList(p.runners...), "vault.generate_new_token", call) {
+		return nil
+	}
 	module, short, _ := strings.Cut(call.Function, ".")
 	whole := func(scope value.Value) bool { return scope == "@"+kind || scope == "@"+kind+"s" }
 	for i := 0; i < len(p.rules) && !p.peer && !p.blacklisted(""); i++ {

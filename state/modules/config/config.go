@@ -5,7 +5,6 @@ package config
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -63,7 +62,10 @@ func defaults() *value.Dict {
 // Option returns a top-level setting, or None.
 func Option(ctx context.Context, env *function.Env, key string) (found value.Value, err error) {
 	err = candidates(ctx, env, key, omissions{}, func(v value.Value) bool { found = v; return false })
-	return found, err
+	if err != nil {
+		return nil, err
+	}
+	return lookUp(ctx, env, key, found)
 }
 
 func get(ctx context.Context, env *function.Env, a struct {
@@ -103,10 +105,7 @@ func get(ctx context.Context, env *function.Env, a struct {
 		}
 		take(merged.Get(top))
 	}
-	if text, _ := result.(string); strings.HasPrefix(text, "sdb://") {
-		return nil, fmt.Errorf("%s is %s, and sdb look-ups are not supported", a.Key, text)
-	}
-	return result, nil
+	return lookUp(ctx, env, top, result)
 }
 
 func option(ctx context.Context, env *function.Env, a struct {
@@ -143,7 +142,7 @@ func option(ctx context.Context, env *function.Env, a struct {
 	case found.Len() == 0:
 		return "", nil
 	}
-	return found.Get(a.Key), nil
+	return lookUp(ctx, env, a.Key, found.Get(a.Key))
 }
 
 func merge(ctx context.Context, env *function.Env, a struct {

@@ -18,6 +18,7 @@ import (
 	"salt/state/function"
 	"salt/state/localfs"
 	"salt/state/modules/config"
+	"salt/state/need"
 	"salt/state/source"
 	"salt/state/value"
 )
@@ -136,15 +137,9 @@ type session struct {
 	conn *sql.Conn
 }
 
-// unreachable marks a failure to connect or to log in.
-type unreachable struct{ error }
-
-func (u unreachable) Unwrap() error { return u.error }
-
 // notYet forgives a dry run a server that it cannot reach, since an earlier state may set it up.
 func notYet(env *function.Env, err error) error {
-	_, failed := errors.AsType[unreachable](err)
-	if env.Test && failed && !denied(err) {
+	if env.Test && need.Of(err) != nil {
 		return nil
 	}
 	return err
@@ -183,9 +178,10 @@ func dial(ctx context.Context, target *driver.Config) (session, error) {
 	}
 	pool.Close()
 	if _, refused := errors.AsType[*driver.MySQLError](err); !refused {
-		err = fmt.Errorf("MySQL Error 2002: Can't connect to the server at %s (%w)", target.Addr, err)
+		const words = "MySQL Error 2002: Can't connect to the server at %s (%w)"
+		err = need.Missing(need.Program, "mysql", words, target.Addr, err)
 	}
-	return session{}, unreachable{worded(err)}
+	return session{}, worded(err)
 }
 
 func (s session) close() {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/csv"
 	"errors"
-	"fmt"
 	"path/filepath"
 	"strings"
 	"time"
@@ -13,6 +12,7 @@ import (
 	"salt/state/bind"
 	"salt/state/function"
 	"salt/state/modules/config"
+	"salt/state/need"
 	"salt/state/proc"
 	"salt/state/value"
 )
@@ -86,7 +86,7 @@ func (s settings) program(env *function.Env, name string) (string, error) {
 		path = env.Proc.Which(filepath.Join(s.Programs, name))
 	}
 	if path == "" {
-		return "", fmt.Errorf("%s: %w; install it, or set postgres.bins_dir", name, proc.ErrNotFound)
+		return "", need.Missing(need.Program, name, "%s was not found; install it, or set postgres.bins_dir", name)
 	}
 	return path, nil
 }
@@ -127,7 +127,7 @@ func (s server) run(ctx context.Context, script string) (proc.Result, error) {
 			environment = append(environment, name+"="+text)
 		}
 	}
-	return s.env.Proc.Check(ctx, proc.Command{
+	result, err := s.env.Proc.Check(ctx, proc.Command{
 		Argv:     []string{psql, "--no-psqlrc", "--no-password", "--quiet", "--set=ON_ERROR_STOP=1"},
 		User:     account,
 		Dir:      "/",
@@ -136,6 +136,10 @@ func (s server) run(ctx context.Context, script string) (proc.Result, error) {
 		Stdin:    strings.NewReader(script),
 		Timeout:  defaults.Timeout,
 	})
+	if result.Exit == noConnection {
+		err = need.Missing(need.Program, "postgresql", "%w", err)
+	}
+	return result, err
 }
 
 func (s server) exec(ctx context.Context, statements ...string) error {
@@ -207,9 +211,7 @@ const noConnection = 2
 
 // notYet forgives a dry run a server or a database that it cannot reach, since an earlier state may make it.
 func notYet(env *function.Env, err error) error {
-	exit, ran := errors.AsType[*proc.ExitError](err)
-	unreachable := ran && exit.Exit == noConnection || errors.Is(err, proc.ErrNotFound)
-	if env.Test && unreachable {
+	if env.Test && need.Of(err) != nil {
 		return nil
 	}
 	return err

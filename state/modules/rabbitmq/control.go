@@ -10,6 +10,7 @@ import (
 
 	"salt/state/account"
 	"salt/state/function"
+	"salt/state/need"
 	"salt/state/proc"
 	"salt/state/value"
 )
@@ -54,6 +55,9 @@ func (r runas) control(ctx context.Context, env *function.Env, c call) (string, 
 		Env:   []string{"LC_ALL=C.UTF-8"},
 		Stdin: strings.NewReader(c.password + "\n"),
 	})
+	if exited(err, unavailable) {
+		err = need.Missing(need.Program, "rabbitmq-server", "%w", err)
+	}
 	return strings.TrimSpace(strings.Replace(result.Stdout, "Password: \n", "", 1)), err
 }
 
@@ -97,7 +101,7 @@ func exited(err error, status int) bool {
 
 // notYet forgives a dry run a broker that it cannot reach, since an earlier state may set it up.
 func notYet(env *function.Env, err error) error {
-	if env.Test && (exited(err, unavailable) || errors.Is(err, proc.ErrNotFound)) {
+	if env.Test && need.Of(err) != nil {
 		return nil
 	}
 	return err
