@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"testing"
 	"time"
 
 	"salt/state/value"
@@ -80,5 +81,31 @@ func (f *fleet) judgeOrchestration(b batch, seen map[value.Value]int) {
 	}
 	if strings.Contains(string(log), "revert") {
 		seen["step reverted"]++
+	}
+}
+
+func TestAnotherMasterFinishesTheOrchestration(t *testing.T) {
+	f := start(t, 2, rig.StartPostgres(t))
+	log, gate := filepath.Join(f.logs, "ran"), filepath.Join(f.logs, "go")
+	// The other master has no such file, so it can only go by the stored plan.
+	rig.Write(t, filepath.Join(f.masters[0].Dir, "states/held.sls"), fmt.Sprintf(`
+roll:
+  salt.function:
+    - {name: cmd.shell, tgt: '*', arg: ['echo $MINION >> %[1]s'], timeout: 60}
+    - {batch: 1, batch_check: file.file_exists %[2]s, batch_check_timeout: 120}
+after:
+  cmd.run: [name: echo after >> %[1]s, require: [roll]]
+`, log, gate))
+	out, err := f.masters[0].Salt("run", "--async", "state.orchestrate", "held")
+	if err != nil {
+		t.Fatal(err)
+	}
+	rig.Await(t, "the first minion ran the job", func() bool { _, err := os.Stat(log); return err == nil })
+	f.masters[0].Kill()
+	rig.Write(t, gate, "")
+	watched, err := f.masters[1].Salt("run", "jobs.watch", regexp.MustCompile(`\d{20}`).FindString(out))
+	ran, _ := os.ReadFile(log)
+	if err != nil || len(strings.Fields(string(ran))) != minions+1 || !strings.Contains(watched, "Succeeded: 2") {
+		t.Fatalf("it ran on %q: %v\n%s", ran, err, watched)
 	}
 }

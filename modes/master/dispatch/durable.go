@@ -146,8 +146,12 @@ func (d *Dispatcher) revive(journal *jobs.Journal) {
 	}
 }
 
-// persist repeats what only a store that is away can have failed.
+// persist repeats what only a store that is away can have failed. A runner that
+// is not durable is not made to wait, as the store may have been away since it began.
 func persist(ctx context.Context, attempt func() error) error {
+	if r, ok := ctx.Value(runKey{}).(*run); ok && r.durable.stored == nil {
+		return attempt()
+	}
 	for {
 		err := attempt()
 		final := wire.CodeOf(err) != "" || errors.Is(err, storage.ErrNotFound) || errors.Is(err, storage.ErrDamaged)
