@@ -19,7 +19,7 @@ import (
 )
 
 func clientNames() []string {
-	return []string{"local", "local_async", "local_batch", "local_subset", "runner", "runner_async", "wheel", "wheel_async"}
+	return []string{"local", "local_async", "local_batch", "local_subset", "runner", "runner_async", "ssh", "wheel", "wheel_async"}
 }
 
 func credentialsIn(command *value.Dict) wire.Credentials {
@@ -51,6 +51,9 @@ func (s *Server) run(r *http.Request, command *value.Dict) ([]value.Value, error
 	kind, variant, _ := strings.Cut(name, "_")
 	if kind == "local" {
 		return publish(r.Context(), master, variant, command)
+	}
+	if kind == "ssh" {
+		return publishOverSSH(r.Context(), master, command)
 	}
 	result, err := runOnMaster(r.Context(), master, wire.MasterCall{Wheel: kind == "wheel", Async: variant == "async"}, command)
 	return []value.Value{result}, err

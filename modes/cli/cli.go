@@ -15,6 +15,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"salt/modes/daemon"
+	"salt/modes/internal/overssh"
 	"salt/modes/internal/pyclient"
 	"salt/state/version"
 )
@@ -67,6 +68,7 @@ func modes() []mode {
 		{"key", "list, accept, reject and delete minions' keys", false, keyCommand},
 		{"call", "run a function on this machine", false, callCommand},
 		{"cp", "copy files to minions", false, copyCommand},
+		{"ssh", "run a function on hosts that have no minion", false, sshCommand},
 		{"install", "make the tools' names, shell completion, and a daemon's unit and config", false, installCommand},
 		{"demo", "show a master and its minions at work, in a scratch folder", false, demoCommand},
 		{"check", "list the faults of a state tree, offline", false, checkCommand},
@@ -80,9 +82,15 @@ func Main(args []string) int {
 		complete(program, args[1:])
 		return 0
 	}
-	name, m, args := choose(program, args[1:])
 	ctx, stop := daemon.Context()
 	defer stop()
+	if stage := os.Getenv(overssh.Stage); stage != "" {
+		if err := sshStage(ctx, stage, args[1:]); err != nil {
+			fmt.Fprintln(os.Stderr, err)
+			return statusFailure
+		}
+		return 0
+	}
 	if os.Getenv(pyclient.Variable) != "" {
 		_ = os.Unsetenv(pyclient.Variable) // a command that a job runs may be this binary
 		if pyclient.Serve(ctx, os.Stdin, os.Stdout, os.Stderr) != nil {
@@ -90,6 +98,7 @@ func Main(args []string) int {
 		}
 		return 0
 	}
+	name, m, args := choose(program, args[1:])
 	c := m.command()
 	err := c.app(name, m).run(ctx, args)
 	if chosen, ok := errors.AsType[exit](err); ok {
@@ -116,7 +125,8 @@ func choose(program string, args []string) (name string, chosen mode, rest []str
 		return program, all[i], args
 	}
 	i := slices.IndexFunc(all, func(m mode) bool { return len(args) > 0 && args[0] == m.word })
-	if i < 0 || all[i].daemon && namesFunction(all[i], publish, args[1:]) {
+	// A minion could be called ssh before there was such a mode, and scripts that name it go on working.
+	if i < 0 || all[i].daemon && namesFunction(all[i], publish, args[1:]) || args[0] == "ssh" && isAcceptedMinion("ssh", args[1:]) {
 		return "salt", publish, args
 	}
 	return "salt-" + all[i].word, all[i], args[1:]

@@ -42,19 +42,9 @@ func publishCommand() command {
 			duration(&p.WaitOffline, "wait-offline", "keep the job for minions that are away, for `TIME` such as 10m"),
 			count(&p.Subset, "subset", "run on only `N` of the minions, chosen at random"),
 			toggle(&c.preview, "preview-target", "list the minions that match, and run nothing"),
-			text(&c.batch.Size, "batch-size batch b", "run on `SIZE` minions at a time: 5, 10%, or a ramp such as 1,10%,50%"),
-			duration(&c.batch.Wait, "batch-wait", "leave a freed slot empty for `SECONDS`"),
-			text(&c.batch.MaxFail, "batch-max-fail", "halt once more than `N` or N% have failed"),
-			toggle(&c.batch.FailHard, "failhard", "halt the batch at its first failure"),
-			given(&c.gates.Check, "batch-check", "free a slot only once `'FUN ARG...'` passes on its minion"),
-			positive(&c.gates.CheckTimeout, "batch-check-timeout", "try the check for `SECONDS` (default: 60)"),
-			given(&c.gates.Revert, "batch-revert", "if the batch halts on failures, run `'FUN ARG...'` on all who got the job"),
-			toggle(&c.gates.Pause, "batch-pause", "halt after the first step, until batch.resume"),
-			given(&c.gates.By, "batch-by", "finish all minions with one value of `GRAIN` before the next"),
-			toggle(&c.gates.Reboot, "batch-reboot", "free a slot only once its machine has restarted"),
-			positive(&c.gates.RebootTimeout, "batch-reboot-timeout", "wait `SECONDS` for a restart (default: 600)"),
-			count(&c.batch.From, "batch-safe-limit", "make it a batch if `N` or more minions match"),
-			text(&c.safeSize, "batch-safe-size", "the `SIZE` of that batch (default: 8)"),
+		},
+		c.batchFlags(),
+		[]cli.Flag{
 			toggle(&c.static, "static s", "print all results at the end, as one document"),
 			toggle(&c.progress, "progress p", "report each state on standard error as it ends"),
 			toggle(&c.verbose, "verbose v", "print the job id, and name minions in the summary"),
@@ -67,6 +57,24 @@ func publishCommand() command {
 		},
 		c.jobFlags.flags("metadata"), c.masterTool.flags(),
 	)}
+}
+
+func (c *saltCommand) batchFlags() []cli.Flag {
+	return []cli.Flag{
+		text(&c.batch.Size, "batch-size batch b", "run on `SIZE` minions at a time: 5, 10%, or a ramp such as 1,10%,50%"),
+		duration(&c.batch.Wait, "batch-wait", "leave a freed slot empty for `SECONDS`"),
+		text(&c.batch.MaxFail, "batch-max-fail", "halt once more than `N` or N% have failed"),
+		toggle(&c.batch.FailHard, "failhard", "halt the batch at its first failure"),
+		given(&c.gates.Check, "batch-check", "free a slot only once `'FUN ARG...'` passes on its minion"),
+		positive(&c.gates.CheckTimeout, "batch-check-timeout", "try the check for `SECONDS` (default: 60)"),
+		given(&c.gates.Revert, "batch-revert", "if the batch halts on failures, run `'FUN ARG...'` on all who got the job"),
+		toggle(&c.gates.Pause, "batch-pause", "halt after the first step, until batch.resume"),
+		given(&c.gates.By, "batch-by", "finish all minions with one value of `GRAIN` before the next"),
+		toggle(&c.gates.Reboot, "batch-reboot", "free a slot only once its machine has restarted"),
+		positive(&c.gates.RebootTimeout, "batch-reboot-timeout", "wait `SECONDS` for a restart (default: 600)"),
+		count(&c.batch.From, "batch-safe-limit", "make it a batch if `N` or more minions match"),
+		text(&c.safeSize, "batch-safe-size", "the `SIZE` of that batch (default: 8)"),
+	}
 }
 
 func (c *saltCommand) run(ctx context.Context, args []string) (err error) {

@@ -30,6 +30,8 @@ type report struct {
 
 	async, static, docs, switched          bool
 	verbose, showJID, summary, hideMissing bool
+	// fleeting is set for a job that no master keeps, so that there is no runner to point to.
+	fleeting bool
 
 	exits     map[wire.MinionID]int
 	collected map[wire.MinionID]value.Value
@@ -228,7 +230,10 @@ func (r *report) concludeBatch(tally *wire.Tally, worst int) error {
 	var unreverted []wire.MinionID
 	if tally.Reverted != nil {
 		unreverted = tally.Reverted.Failed
-		lines = append(lines, "The batch was reverted. For the revert's results, run: salt-run jobs.lookup_jid "+string(tally.Reverted.JID))
+		lines = append(lines, "The batch was reverted.")
+		if !r.fleeting {
+			lines[len(lines)-1] += " For the revert's results, run: salt-run jobs.lookup_jid " + string(tally.Reverted.JID)
+		}
 	}
 	long := false
 	for _, group := range []named{
@@ -241,10 +246,10 @@ func (r *report) concludeBatch(tally *wire.Tally, worst int) error {
 			lines = append(lines, group.label+": "+group.join(", ", namesShown))
 		}
 	}
-	if long {
+	if long && !r.fleeting {
 		lines = append(lines, "For them all, run: salt-run jobs.statuses "+string(tally.JID))
 	}
-	if len(tally.With(wire.StatusPending)) > 0 && tally.Reverted == nil {
+	if len(tally.With(wire.StatusPending)) > 0 && tally.Reverted == nil && !r.fleeting {
 		lines = append(lines, "To go on, run: salt-run batch.resume "+string(tally.JID))
 	}
 	return exit{worst, strings.Join(lines, "\n")}

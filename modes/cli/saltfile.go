@@ -113,6 +113,10 @@ func readSaltfile(path, tool string, known []cli.Flag, typed []string) (flags []
 
 // flagForKey reads a Saltfile's key, which is the name under which Salt stores a flag.
 func flagForKey(known []cli.Flag, key string) cli.Flag {
-	unlike := map[string]string{"log_level_logfile": "log-file-level", "state_output_diff": "output-diff", "mktoken": "make-token", "cli_summary": "summary"}
-	return cmp.Or(flagNamed(known, key), flagNamed(known, cmp.Or(unlike[key], strings.ReplaceAll(key, "_", "-"))))
+	unlike := map[string]string{
+		"log_level_logfile": "log-file-level", "state_output_diff": "output-diff", "mktoken": "make-token", "cli_summary": "summary",
+		"ssh_options": "ssh-option", "ssh_log_file": "log-file", "ssh_run_pre_flight": "pre-flight", "min_extra_mods": "extra-filerefs", "thin_extra_mods": "extra-filerefs",
+	}
+	plain := strings.ReplaceAll(strings.TrimPrefix(key, "ssh_"), "_", "-")
+	return cmp.Or(flagNamed(known, key), flagNamed(known, cmp.Or(unlike[key], plain)))
 }

@@ -53,7 +53,7 @@ func installCommand() command {
 			if pythonClient != "" {
 				return pyclient.Write(filepath.Join(o.Root, pythonClient), o.Program, os.Stdout)
 			}
-			o.Tools = []string{"salt", "salt-api", "salt-call", "salt-cp", "salt-key", "salt-master", "salt-minion", "salt-proxy", "salt-run"}
+			o.Tools = install.Tools()
 			for i, chosen := range []bool{master, minion, api} {
 				if chosen {
 					o.Daemons = append(o.Daemons, []string{"master", "minion", "api"}[i])

@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"salt/state/proc"
 	"salt/state/store"
 )
 
@@ -25,8 +26,36 @@ type Options struct {
 	Root      string
 	ConfigDir string
 	UnitDir   string
-	Daemons   []string
+	// InitDir, if set, gets a SysV script for each daemon in place of its unit.
+	InitDir string
+	Daemons []string
 }
+
+// Tools are the names that the binary answers to.
+func Tools() []string {
+	return []string{"salt", "salt-api", "salt-call", "salt-cp", "salt-key", "salt-master", "salt-minion", "salt-proxy", "salt-run", "salt-ssh"}
+}
+
+// initScript takes the daemon's name, the quoted program and the quoted config folder.
+const initScript = `#!/bin/sh
+### BEGIN INIT INFO
+# Provides:          salt-%[1]s
+# Required-Start:    $remote_fs $network
+# Required-Stop:     $remote_fs $network
+# Default-Start:     2 3 4 5
+# Default-Stop:      0 1 6
+# Short-Description: Salt %[1]s
+### END INIT INFO
+pidfile=/var/run/salt-%[1]s.pid
+running() { kill -0 "$(cat $pidfile 2>/dev/null)" 2>/dev/null; }
+case $1 in
+start) running || %[2]s %[1]s -c %[3]s -d --pid-file $pidfile ;;
+stop) if running; then kill "$(cat $pidfile)"; while running; do sleep 1; done; fi ;;
+restart | force-reload) "$0" stop && "$0" start ;;
+status) running || exit 3 ;;
+*) echo "Usage: $0 start|stop|restart|status" >&2; exit 2 ;;
+esac
+`
 
 var (
 	//go:embed completion.bash
@@ -100,7 +129,12 @@ func Run(o Options, out io.Writer) (err error) {
 		reload := map[string]string{"minion": "ExecReload=/bin/sh -c 'kill -USR2 $$MAINPID'\n"}[daemon]
 		// systemd expands % in every word, and $ in arguments.
 		program, dir := strings.ReplaceAll(o.Program, "%", "%%"), strings.NewReplacer("%", "%%", "$", "$$").Replace(o.ConfigDir)
-		write(filepath.Join(o.UnitDir, "salt-"+daemon+".service"), fmt.Sprintf(unit, daemon, program, dir, reload))
+		if o.InitDir == "" {
+			write(filepath.Join(o.UnitDir, "salt-"+daemon+".service"), fmt.Sprintf(unit, daemon, program, dir, reload))
+		} else {
+			script := fmt.Appendf(nil, initScript, daemon, proc.Quote(o.Program), proc.Quote(o.ConfigDir))
+			place(filepath.Join(o.InitDir, "salt-"+daemon), func(at string) error { return store.WriteFile(at, script, 0o755) })
+		}
 		if daemon != "api" {
 			write(filepath.Join(o.ConfigDir, daemon), startingConfig(daemon))
 		}

@@ -100,7 +100,8 @@ func TestTheHandlersAreThoseThatWeList(t *testing.T) {
 			"tops", "tree.read", "tree.survey",
 		},
 		new(slices.Sorted(maps.Keys(s.clientHandlers()))): {
-			"event.listen", "event.post", "job.halt", "job.preview", "job.publish", "job.rollout", "job.watch", "master.run", "session.login", "session.logout",
+			"event.listen", "event.post", "job.halt", "job.preview", "job.publish", "job.rollout", "job.publish_ssh",
+			"job.watch", "master.run", "session.login", "session.logout",
 		},
 	} {
 		if !slices.Equal(*got, want) {

@@ -80,6 +80,12 @@ func (s *Server) clientHandlers() wire.Handlers[localUser] {
 	table := wire.Handlers[localUser]{}
 	authenticated(s, table, wire.Publish, s.Publish)
 	authenticated(s, table, wire.PublishGated, s.Publish)
+	authenticated(s, table, wire.PublishOverSSH, func(ctx context.Context, who access.Principal, p wire.Publication, send func(wire.Update) error) error {
+		if err := who.MayTarget("use SSH"); err != nil {
+			return err
+		}
+		return s.overSSH(ctx, who, "", p, send)
+	})
 	authenticated(s, table, wire.Watch, s.Watch)
 	authenticated(s, table, wire.RunOnMaster, s.Dispatcher.Run)
 	authenticated(s, table, wire.Halt, func(ctx context.Context, who access.Principal, q wire.WatchQuery, _ func(wire.None) error) error {

@@ -160,7 +160,7 @@ func (s *Server) assemble() (err error) {
 	s.stop, s.closers = stop, append(s.closers, stop)
 	s.Dispatcher = dispatch.New(lifetime, dispatch.Parts{
 		Config: settings, Host: s.Host, Access: s.Access, Roster: s.Roster, Jobs: s.Jobs, Store: s.Store, Bus: s.Bus,
-		Secrets: s.Secrets, Present: s.member.Present, Runners: s.runners.Load, Wheel: s.wheelModules,
+		Secrets: s.Secrets, Present: s.member.Present, Runners: s.runners.Load, Wheel: s.wheelModules, OverSSH: s.overSSH,
 	})
 	if s.reactor, err = reactor.New(s.Dispatcher); err != nil {
 		return err

@@ -98,7 +98,7 @@ func (o order) enter() error {
 		return err
 	}
 	var err error
-	for tool := range strings.FieldsSeq("salt salt-call salt-master salt-minion salt-run salt-key salt-cp salt-api salt-proxy") {
+	for tool := range strings.FieldsSeq("salt salt-call salt-master salt-minion salt-run salt-key salt-cp salt-api salt-proxy salt-ssh") {
 		if o.PythonDir != "" {
 			err = errors.Join(err, os.Symlink(filepath.Join(o.PythonDir, tool), "/usr/local/bin/"+tool))
 		} else if tool != "salt" {

@@ -108,7 +108,7 @@ func Run(t testing.TB, text string) []Result {
 	}
 	Need(t, needs(text)...)
 	o := order{Case: text, Scratch: t.TempDir(), PythonDir: os.Getenv(PythonVariable), Peer: os.Getenv(PeerVariable)}
-	if o.Peer == "" && regexp.MustCompile(`\$\{?PEER\b`).MatchString(text) {
+	if o.Peer == "" && strings.Contains(text, "Needs --peer") {
 		t.Skip("this test needs a Python Salt; set", PeerVariable)
 	}
 	if o.PythonDir == "" {

@@ -169,15 +169,19 @@ func establish(
 	}
 	watched.silence = 2 * clamp(heartbeat)
 	_ = conn.SetDeadline(time.Time{})
-	session, err := multiplex(&carrier{ReadWriter: secured, Closer: conn}, &yamux.Config{
+	session, err := multiplex(&carrier{ReadWriter: secured, Closer: conn}, multiplexing())
+	return &Link{Peer: peer, conn: watched, session: session}, err
+}
+
+func multiplexing() *yamux.Config {
+	return &yamux.Config{
 		AcceptBacklog:          MaxStreams,
 		KeepAliveInterval:      time.Hour, // unused, but it must be set
 		ConnectionWriteTimeout: 2 * maxHeartbeat,
 		MaxStreamWindowSize:    256 << 10,
 		StreamCloseTimeout:     30 * time.Second,
 		LogOutput:              io.Discard,
-	})
-	return &Link{Peer: peer, conn: watched, session: session}, err
+	}
 }
 
 func clamp(heartbeat time.Duration) time.Duration {

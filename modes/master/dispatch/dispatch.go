@@ -34,10 +34,15 @@ type Dispatcher struct {
 	// Runners returns the current registry of runners.
 	Runners func() *function.Registry
 	Wheel   *function.Registry
+	// OverSSH is Publish for the hosts of a roster: the config's, unless another kind is named.
+	OverSSH SSHPublisher
 	// Lifetime ends when the master stops. Background counts the asynchronous runners that then must end.
 	Lifetime   context.Context
 	Background sync.WaitGroup
 }
+
+// SSHPublisher runs a job over SSH.
+type SSHPublisher func(ctx context.Context, who access.Principal, roster string, p wire.Publication, send func(wire.Update) error) error
 
 // Parts are what a Dispatcher is made from. All are needed.
 type Parts struct {
@@ -51,6 +56,7 @@ type Parts struct {
 	Secrets *secret.Masker
 	Present func() map[wire.MinionID]string
 	Runners func() *function.Registry
+	OverSSH SSHPublisher
 	Wheel   func(*Dispatcher) []function.Module
 }
 
@@ -58,7 +64,7 @@ type Parts struct {
 func New(lifetime context.Context, p Parts) *Dispatcher {
 	d := &Dispatcher{
 		Config: p.Config, Host: p.Host, Access: p.Access, Roster: p.Roster, Jobs: p.Jobs, Store: p.Store, Bus: p.Bus,
-		Secrets: p.Secrets, Present: p.Present, Runners: p.Runners, Lifetime: lifetime,
+		Secrets: p.Secrets, Present: p.Present, Runners: p.Runners, OverSSH: p.OverSSH, Lifetime: lifetime,
 	}
 	d.Wheel = function.NewRegistry(p.Wheel(d)...)
 	return d

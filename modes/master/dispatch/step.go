@@ -159,3 +159,10 @@ func (d *Dispatcher) endOf(ctx context.Context, jid wire.JID) (end time.Time) {
 	}
 	return end
 }
+
+// StepOverSSH is Step for the hosts of a roster. Its job ends with the master, so it cannot be taken up again.
+func (d *Dispatcher) StepOverSSH(ctx context.Context, user, roster string, p wire.Publication) (*wire.Tally, error) {
+	return collect(ctx, func() bool { return false }, func(ctx context.Context, send func(wire.Update) error) error {
+		return d.OverSSH(ctx, d.Access.Master(user), roster, p, send)
+	})
+}

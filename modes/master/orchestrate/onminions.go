@@ -33,7 +33,8 @@ type stepArgs struct {
 	ReturnerConfig string      `arg:"ret_config" doc:"The prefix of the returners' settings."`
 	ReturnerKwargs *value.Dict `arg:"ret_kwargs" doc:"Settings for the returners."`
 	Expect         bool        `arg:"expect_minions" default:"true" doc:"If False, minions that are not connected are left out, and so may all be."`
-	SSH            bool        `arg:"ssh,unsupported"`
+	SSH            bool        `arg:"ssh" doc:"Reach the hosts of the roster by SSH, in place of minions."`
+	Roster         string      `arg:"roster" doc:"With ssh, the kind of roster; by default the config's."`
 
 	dry bool
 }
@@ -68,7 +69,12 @@ func (c conductor) publish(ctx context.Context, env *function.Env, args stepArgs
 	}
 	c.bus.Publish("salt/run/"+env.Job.OrchestrationJID+"/args", value.NewDict(
 		"type", strings.TrimPrefix(env.Step.Low().Text("fun"), "salt."), "tgt", args.Target, "name", args.Name, "orchestration_jid", env.Job.OrchestrationJID))
-	tally, err := c.Step(ctx, env.Job.User, p, engine.TurnOf(ctx, env))
+	var tally *wire.Tally
+	if args.SSH {
+		tally, err = c.StepOverSSH(ctx, env.Job.User, args.Roster, p)
+	} else {
+		tally, err = c.Step(ctx, env.Job.User, p, engine.TurnOf(ctx, env))
+	}
 	if wire.CodeOf(err) == wire.CodeNoMatch {
 		return tally, nil
 	}

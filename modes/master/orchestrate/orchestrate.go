@@ -163,6 +163,7 @@ func orchestrateHigh(ctx context.Context, env *function.Env, args highArgs) (fun
 // starter is how steps start work.
 type starter interface {
 	Step(ctx context.Context, user string, p wire.Publication, turn *engine.Turn) (*wire.Tally, error)
+	StepOverSSH(ctx context.Context, user, roster string, p wire.Publication) (*wire.Tally, error)
 	RunFor(ctx context.Context, user string, call wire.MasterCall) (wire.JID, invoke.Outcome)
 }
 

@@ -44,6 +44,13 @@ const metaBucket = "meta"
 
 // OpenEmbedded opens or creates the store under cacheDir, with the keys in keyDir.
 func OpenEmbedded(cacheDir, keyDir string, log *slog.Logger) (*Embedded, error) {
+	return open(cacheDir, keyDir, log, true)
+}
+
+// OpenScratch makes a store in dir that need not outlive this process, and so waits for no disk.
+func OpenScratch(dir string, log *slog.Logger) (*Embedded, error) { return open(dir, dir, log, false) }
+
+func open(cacheDir, keyDir string, log *slog.Logger, durable bool) (*Embedded, error) {
 	keys, err := openKeyFolders(keyDir)
 	if err != nil {
 		return nil, err
@@ -58,7 +65,8 @@ func OpenEmbedded(cacheDir, keyDir string, log *slog.Logger) (*Embedded, error) 
 		if info, err := os.Stat(path); err == nil && info.Size() == 0 {
 			return errors.New("the store is damaged: the file is empty")
 		}
-		if e.db, err = bbolt.Open(path, 0o600, &bbolt.Options{Timeout: time.Second, FreelistType: bbolt.FreelistMapType}); err != nil {
+		options := &bbolt.Options{Timeout: time.Second, FreelistType: bbolt.FreelistMapType, NoSync: !durable, NoGrowSync: !durable}
+		if e.db, err = bbolt.Open(path, 0o600, options); err != nil {
 			return err
 		}
 		return e.prepare(cacheDir)
@@ -101,7 +109,7 @@ func (e *Embedded) prepare(cacheDir string) error {
 		}
 		return bucket(tx, metaBucket).Put([]byte("format"), []byte(strconv.Itoa(formatVersion)))
 	})
-	if err != nil {
+	if err != nil || e.db.NoSync {
 		return err
 	}
 	return store.SyncDir(cacheDir)
