@@ -66,7 +66,7 @@ func TestContract(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := open(t)
-			for _, part := range []func(*testing.T, storage.Store){jobLife, pruning, records, keys} {
+			for _, part := range []func(*testing.T, storage.Store){jobLife, pruning, records, groups, keys} {
 				part(t, s)
 			}
 		})
@@ -155,6 +155,16 @@ func records(t *testing.T, s storage.Store) {
 	same(t, all, []string{"a=2"})
 }
 
+func groups(t *testing.T, s storage.Store) {
+	ctx, one := t.Context(), []byte("1")
+	g := s.(storage.Groups)
+	check(t, g.PutAll(ctx, storage.Pillar, map[string][]byte{"a": one, "a/x": one, "a/y": one, "a0": one, "ab/x": one}))
+	check(t, g.PutAll(ctx, storage.Pillar, map[string][]byte{"a/x": nil, "a/z": one}))
+	var under []string
+	check(t, g.ScanPrefix(ctx, storage.Pillar, "a/", func(key string, _ []byte) { under = append(under, key) }))
+	same(t, under, []string{"a/y", "a/z"})
+}
+
 func keys(t *testing.T, s storage.Store) {
 	ctx := t.Context()
 	var claiming sync.WaitGroup
@@ -194,6 +204,11 @@ func keys(t *testing.T, s storage.Store) {
 func TestImportCopiesEverything(t *testing.T) {
 	from, to, key := embedded(t), shared(t, rig.StartPostgres(t).URL(), ""), pki.Generate().Public()
 	jobLife(t, from)
+	entry, news := storage.NoteNames(0)
+	check(t, from.Commit(t.Context(), []storage.Change{{
+		JID: newJob(1, true).JID, State: &storage.State{Notes: 1},
+		Answers: []storage.Answer{answer(entry, "a plan"), answer(news, "its steps")},
+	}}))
 	records(t, from)
 	check(t, from.UpdateKey(t.Context(), "web", func(record *storage.KeyRecord) { record.Standing, record.Key = wire.Accepted, key }))
 	for range 2 {
@@ -203,6 +218,10 @@ func TestImportCopiesEverything(t *testing.T) {
 	same(t, to.Name(), from.Name())
 	same(t, must(to.Load(t.Context(), jid)), must(from.Load(t.Context(), jid)))
 	same(t, returnsOf(t, to, jid), returnsOf(t, from, jid))
+	check(t, to.Returns(t.Context(), jid, []wire.MinionID{entry}, func(_ wire.MinionID, note wire.Return) error {
+		same(t, note.Value.Value(), "a plan")
+		return nil
+	}))
 	same(t, must(to.Get(t.Context(), storage.Mine, "a")), []byte("3"))
 	check(t, to.UpdateKey(t.Context(), "web", func(record *storage.KeyRecord) { same(t, record.Key, key) }))
 }
