@@ -51,21 +51,15 @@ func (c conductor) publish(ctx context.Context, env *function.Env, args stepArgs
 		Calls: []wire.Call{call}, Target: target, Orchestration: wire.JID(env.Job.OrchestrationJID),
 		Returners: slices.DeleteFunc(args.Returners, func(name string) bool { return name == "" }), ReturnerConfig: args.ReturnerConfig, ReturnerKwargs: returnerKwargs,
 	}}
-	gates, err := args.Gates(func(name string) string { return name })
+	p.Batch, err = args.Roll(wire.Batch{
+		Size: args.Batch, Wait: args.BatchWait, MaxFail: args.BatchMaxFail,
+		FailHard: args.FailHard || value.Truthy(env.Opts.Get("failhard")),
+	})
 	if err != nil {
 		return nil, err
 	}
-	if gates != nil && args.Batch == "" {
-		return nil, errors.New("batch_check and its kin need a batch; add batch: SIZE")
-	}
-	if args.dry { // nothing changes that could be checked, approved or reverted
-		gates = nil
-	}
-	if args.Batch != "" {
-		p.Batch = &wire.Batch{
-			Size: args.Batch, Wait: args.BatchWait, MaxFail: args.BatchMaxFail, Gates: gates,
-			FailHard: args.FailHard || value.Truthy(env.Opts.Get("failhard")),
-		}
+	if args.dry && p.Batch != nil { // nothing changes that could be checked, approved or reverted
+		p.Batch.Gates = nil
 	}
 	c.bus.Publish("salt/run/"+env.Job.OrchestrationJID+"/args", value.NewDict(
 		"type", strings.TrimPrefix(env.Step.Low().Text("fun"), "salt."), "tgt", args.Target, "name", args.Name, "orchestration_jid", env.Job.OrchestrationJID))
