@@ -23,6 +23,7 @@ require (
 	pgregory.net/rapid v1.3.0
 )
 
+require github.com/moby/patternmatcher v0.6.1
 
 require (
 	filippo.io/edwards25519 v1.2.0 // indirect

@@ -5,6 +5,7 @@ import (
 
 	"salt/state/function"
 	"salt/state/modules/certificates"
+	"salt/state/modules/docker"
 	"salt/state/modules/mysql"
 	"salt/state/modules/postgres"
 	"salt/state/modules/rabbitmq"
@@ -16,6 +17,7 @@ func serviceModules() []function.Module {
 	return slices.Concat(
 		certificates.Modules(),
 		[]function.Module{secrets.SDBModule(), secrets.VaultModule()},
+		docker.Modules(),
 		mysql.Modules(),
 		onUnix(postgres.Modules()),
 		onUnix(rabbitmq.Modules()),
