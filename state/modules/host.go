@@ -2,8 +2,10 @@ package modules
 
 import (
 	"salt/state/function"
+	"salt/state/modules/acl"
 	"salt/state/modules/aliases"
 	"salt/state/modules/alternatives"
+	"salt/state/modules/augeas"
 	"salt/state/modules/cron"
 	"salt/state/modules/debconf"
 	"salt/state/modules/disk"
@@ -16,13 +18,16 @@ import (
 	"salt/state/modules/kmod"
 	"salt/state/modules/locale"
 	"salt/state/modules/logrotate"
+	"salt/state/modules/lvm"
 	"salt/state/modules/mount"
+	"salt/state/modules/netconfig"
 	"salt/state/modules/network"
 	"salt/state/modules/nftables"
 	"salt/state/modules/packages"
 	"salt/state/modules/pip"
 	"salt/state/modules/pkgrepo"
 	"salt/state/modules/ps"
+	"salt/state/modules/selinux"
 	"salt/state/modules/service"
 	"salt/state/modules/shadow"
 	"salt/state/modules/ssh"
@@ -37,12 +42,15 @@ import (
 // hostModules are about the operating system.
 func hostModules() []function.Module {
 	return []function.Module{
+		acl.Module().On(function.Linux),
 		aliases.Module().On(function.Unix),
 		aliases.StateModule().On(function.Unix),
 		alternatives.Module().On(function.Linux),
+		augeas.Module().On(function.Linux),
 		cron.Module().On(function.Unix),
 		debconf.Module().On(function.Linux),
 		disk.Module().On(function.Unix),
+		disk.StateModule().On(function.Linux),
 		dnsutil.DigModule(),
 		dnsutil.Module(),
 		firewalld.Module().On(function.Linux),
@@ -54,7 +62,10 @@ func hostModules() []function.Module {
 		kmod.Module().On(function.Linux),
 		locale.Module().On(function.Linux),
 		logrotate.Module().On(function.Unix),
+		lvm.Module().On(function.Linux),
 		mount.Module().On(function.Linux),
+		netconfig.Module().On(function.Linux),
+		netconfig.StateModule().On(function.Linux),
 		network.Module(),
 		nftables.Module().On(function.Linux),
 		packages.Module().On(function.Linux),
@@ -62,6 +73,7 @@ func hostModules() []function.Module {
 		pkgrepo.FunctionModule().On(function.Linux),
 		pkgrepo.Module().On(function.Linux),
 		ps.Module().On(function.Linux),
+		selinux.Module().On(function.Linux),
 		service.Module().On(function.Linux),
 		shadow.Module().On(function.Linux),
 		ssh.AuthModule().On(function.Unix),

@@ -1,4 +1,5 @@
-// Package disk reports df's figures, as text, by mount point.
+// Package disk reports df's figures, as text, by mount point, and formats and tunes block devices.
+// No state overwrites a file system or a partition table unless "force" says so.
 package disk
 
 import (
@@ -26,6 +27,12 @@ func Module() function.Module {
 		function.Query("usage", "Return each file system's use of space.", table("-Pk", "1K-blocks", "used", "available", "capacity")),
 		function.Query("inodeusage", "Return each file system's use of inodes.", table("-Pi", "inodes", "used", "free", "use")),
 		function.Query("percent", "Return how full each file system is, or one.", percent),
+		function.Query("blkid", "Return the type, label and UUID of block devices.", blkid),
+		function.Query("fstype", "Return the type of the file system that a device holds.", fileSystemType),
+		function.Query("dump", "Return what blockdev says of a device.", dump),
+		function.Define("tune", "Set a device's read-ahead, or make it read-only.", tune),
+		function.Define("format", "Make a file system, whatever the device holds.", format),
+		function.Define("wipe", "Erase the signatures of a device's file systems and partition table.", wipe),
 	}}
 }
 

@@ -22,6 +22,7 @@ func changeFunctions() []function.Function {
 		function.Define("rmdir", "Remove an empty folder, or a tree of them.", rmdir),
 		function.Define("makedirs_perms", "Another name for file.mkdir.", mkdir),
 		function.Define("touch", "Create an empty file, or update its times.", touch),
+		function.Define("mknod", "Make a device file or a named pipe.", makeNode),
 		function.Define("chown", "Set the user and group of a path.", chown(true)),
 		function.Define("lchown", "Set the user and group of a path, or of a symlink itself.", chown(false)),
 		function.Define("chgrp", "Set the group of a path.", chgrp),

@@ -39,6 +39,7 @@ func Module() function.Module {
 		function.DefineState("exists", "Fail unless a path exists.", planExists),
 		function.DefineState("missing", "Fail if a path exists.", planMissing),
 		function.DefineState("touch", "Create an empty file, or update its times, every time.", planTouch),
+		function.DefineState("mknod", "Make a device file or a named pipe.", planNode),
 		function.DefineState("copy", "Copy a file or folder of this machine.", planCopy),
 		function.DefineState("rename", "Move a file or folder of this machine.", planRename),
 		function.DefineState("append", "Add text to the end of a file that lacks it.", planAppend),
