@@ -157,8 +157,9 @@ func (t *task) meetsGlobalConditions(ctx context.Context) (bool, error) {
 		target, err := match.Compile("compound", condition, match.Options{Nodegroups: t.env.Opts.Dict("nodegroups")})
 		if err != nil {
 			return false, fmt.Errorf("in the config's global_state_conditions: %w", err)
-		} else if target.Matches(minion) {
-			return true, nil
+		}
+		if matched, err := target.Test(minion); matched || err != nil {
+			return matched, err
 		}
 	}
 	return len(applicable) == 0, nil

@@ -10,5 +10,5 @@ import (
 
 // All returns the modules.
 func All() []function.Module {
-	return slices.Concat(coreModules(), hostModules(), serviceModules())
+	return slices.Concat(coreModules(), hostModules(), serviceModules(), applicationModules())
 }

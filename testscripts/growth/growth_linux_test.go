@@ -58,14 +58,18 @@ func inProcess(work func()) cost {
 // call returns the cost of a salt-call that must succeed: its memory is its peak. It runs in a new folder
 // that holds the files, with salt/ and pillar/ as the roots.
 func call(b *testing.B, files map[string]string, arguments ...string) cost {
-	dir := b.TempDir()
+	dir, err := os.MkdirTemp("", "salt-growth-") // the benchmark's own folder may have a comma in its name
+	if err != nil {
+		b.Fatal(err)
+	}
+	defer os.RemoveAll(dir)
 	rig.Write(b, filepath.Join(dir, "minion"), fmt.Sprintf(
-		"{id: box, root_dir: %[1]s, file_client: local, file_roots: {base: [%[1]s/salt]}, pillar_roots: {base: [%[1]s/pillar]}}", dir))
+		"{id: box, root_dir: %s, file_client: local, file_roots: {base: [%[1]s/salt]}, pillar_roots: {base: [%[1]s/pillar]}}", dir))
 	for name, text := range files {
 		rig.Write(b, filepath.Join(dir, name), text)
 	}
 	// A child's peak starts at its parent's, so a small program starts the one that is measured.
-	argv := append([]string{"-f", "%M", "-o", "peak", conformance.Binary(b), "call", "-c", dir}, arguments...)
+	argv := append([]string{"-f", "%M", "-o", "peak", "timeout", "60", conformance.Binary(b), "call", "-c", dir}, arguments...)
 	command := exec.Command("/usr/bin/time", argv...)
 	command.Dir = dir
 	if output, err := command.CombinedOutput(); err != nil {

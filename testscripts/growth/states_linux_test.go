@@ -66,7 +66,7 @@ func requisiteRows() []row {
 		applied("included files", 500, "include: [part.*]", included),
 		applied("a chain of requisites", 3000, "s0: test.nop\n"+each("s{{ i + 1 }}:\n  test.nop: [require: [s{{ i }}]]"), nil),
 		applied("states that require one SLS", 2000, requiring("require: [sls: first]"), first),
-		applied("states that watch one glob", 2000, requiring("watch: [test: a*]"), first),
+		applied("states that watch one glob", 2000, "include: [first]\n"+each("b{{ i }}:\n  module.wait: [name: test.true, watch: [test: a*]]"), first),
 		applied("states that each require a glob", 2000, requiring("require: [test: a{{ i }}-*]"), first),
 		applied("require_in of one state", 3000, "last: test.nop\n"+each("s{{ i }}:\n  test.nop: [require_in: [last]]"), nil),
 		applied("listeners", 2000, requiring("listen: [test: a{{ i }}-x]"), first),
@@ -91,7 +91,7 @@ func fileRows() []row {
 	list := func(key, line string) string { return "\n    - " + key + ":\n" + each("        "+line) }
 	return []row{
 		applied("a diff with scattered changes", 20000, edit("file.managed: [source: salt://f]"), changed),
-		applied("file.managed, unchanged", 1000, each("{{ dir }}/minion{{ i }}:\n  file.managed: [create: False]"), nil),
+		applied("file.managed", 500, each("{{ dir }}/f{{ i }}:\n  file.managed: [contents: text]"), nil),
 		applied("file.recurse with clean", 300, "{{ dir }}/out:\n  file.recurse: [source: salt://tree, clean: True]", tree),
 		applied("file.append", 10000, edit("file.append:"+list("text", "- new {{ i }}")), file("f", "old #")),
 		applied("file.append, all present", 10000, edit("file.append:"+list("text", "- old {{ i }}")), file("f", "old #")),

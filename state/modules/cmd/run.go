@@ -64,6 +64,8 @@ type options struct {
 	Root            string        `arg:"root,keyword,unsupported"`
 	LogCallback     value.Value   `arg:"log_callback,keyword,unsupported"`
 	Encoded         bool          `arg:"encoded_cmd,keyword,unsupported"`
+
+	unlogged bool // its output is another module's to report
 }
 
 // commaList is a list, or one text of items parted by commas.
@@ -268,7 +270,7 @@ func (o *options) log(ctx context.Context, env *function.Env, l line, report Rep
 	if report.Retcode != 0 && !o.IgnoreRetcode {
 		env.Log.Error(fmt.Sprintf("Command '%s' failed with return code: %d", l.program(), report.Retcode))
 	}
-	if o.HideOutput || report.timedOut || !env.Log.Enabled(ctx, level) {
+	if o.HideOutput || o.unlogged || report.timedOut || !env.Log.Enabled(ctx, level) {
 		return
 	}
 	if report.Stdout != "" {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"salt/state/charset"
@@ -15,11 +14,15 @@ import (
 )
 
 // line is an option, or if key is empty a comment or anything else, kept as it is.
-type line struct{ indent, key, text string }
+type line struct {
+	indent, key, text string
+	removed           bool
+}
 
 type section struct {
-	name  string // "" for what stands above the first
-	lines []line
+	name    string // "" for what stands above the first
+	lines   []line
+	removed bool
 }
 
 type document struct {
@@ -27,6 +30,7 @@ type document struct {
 	mark, end       string // the file's byte order mark and line end
 	encoding        string
 	sections        []*section
+	byName          map[string]*index
 }
 
 // load reads a file; a missing one is empty.
@@ -62,6 +66,7 @@ func load(path string, format separated) (*document, error) {
 		for len(s.lines) > 0 && s.lines[len(s.lines)-1] == (line{}) {
 			s.lines = s.lines[:len(s.lines)-1]
 		}
+		d.enter(s)
 	}
 	return d, nil
 }
@@ -69,7 +74,8 @@ func load(path string, format separated) (*document, error) {
 func split(raw, separator string) (l line, ok bool) {
 	bare := strings.TrimLeft(raw, " \t")
 	key, text, ok := strings.Cut(bare, separator)
-	return line{raw[:len(raw)-len(bare)], strings.TrimSpace(key), strings.TrimLeft(text, " \t")}, ok && strings.TrimSpace(key) != ""
+	l = line{indent: raw[:len(raw)-len(bare)], key: strings.TrimSpace(key), text: strings.TrimLeft(text, " \t")}
+	return l, ok && l.key != ""
 }
 
 func (s *section) read(raw, separator string) {
@@ -96,6 +102,9 @@ func (d *document) save(ctx context.Context, env *function.Env) error {
 	}
 	var out strings.Builder
 	for _, s := range d.sections {
+		if s.removed {
+			continue
+		}
 		if s.name != "" && out.Len() > 0 {
 			out.WriteString("\n")
 		}
@@ -103,6 +112,9 @@ func (d *document) save(ctx context.Context, env *function.Env) error {
 			out.WriteString("[" + s.name + "]\n")
 		}
 		for _, l := range s.lines {
+			if l.removed {
+				continue
+			}
 			if l.key != "" {
 				out.WriteString(l.indent + l.key + separator)
 			}
@@ -117,63 +129,6 @@ func (d *document) save(ctx context.Context, env *function.Env) error {
 		}
 	}
 	return localfs.Rewrite(ctx, env, d.path, text)
-}
-
-// options returns a section's options, or nil if there is no such section. Of a repeated key the last counts.
-func (d *document) options(name string) (options *value.Dict) {
-	for _, s := range d.sections {
-		if s.name == name {
-			options = options.Copy()
-			for _, l := range s.lines {
-				if l.key != "" {
-					options.Set(l.key, l.text)
-				}
-			}
-		}
-	}
-	return options
-}
-
-func (d *document) section(name string) *section {
-	for _, s := range slices.Backward(d.sections) {
-		if s.name == name {
-			return s
-		}
-	}
-	d.sections = append(d.sections, &section{name: name})
-	return d.sections[len(d.sections)-1]
-}
-
-// set gives a key its value: in its line, else in the place of its commented-out line, else at the end.
-func (d *document) set(name, key, text string) {
-	for _, s := range slices.Backward(d.sections) {
-		for i, l := range slices.Backward(s.lines) {
-			if s.name == name && l.key == key {
-				s.lines[i].text = text
-				return
-			}
-		}
-	}
-	s, added := d.section(name), line{key: key, text: text}
-	for i, l := range s.lines {
-		if l.key != "" {
-			added.indent = l.indent
-		} else if commented, ok := split(strings.TrimLeft(l.text, "#"), d.separator); ok && l.text[0] == '#' && commented.key == key {
-			s.lines[i] = added
-			return
-		}
-	}
-	s.lines = append(s.lines, added)
-}
-
-func (d *document) remove(name, key string) {
-	for _, s := range d.sections {
-		s.lines = slices.DeleteFunc(s.lines, func(l line) bool { return s.name == name && l.key == key && key != "" })
-	}
-}
-
-func (d *document) removeSection(name string) {
-	d.sections = slices.DeleteFunc(d.sections, func(s *section) bool { return s.name == name && name != "" })
 }
 
 // optionText is a value as it reads back: without leading space, or the line end that a YAML block leaves.
@@ -230,7 +185,7 @@ func (d *document) update(wanted *value.Dict) *value.Dict {
 			continue
 		}
 		isNew := d.options(name) == nil
-		d.section(name)
+		d.ensure(name)
 		if setAll(name, options, inner); isNew {
 			changes.Set(name, change(nil, d.options(name)))
 		} else if inner.Len() > 0 {

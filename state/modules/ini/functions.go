@@ -37,7 +37,7 @@ func getAll(_ context.Context, _ *function.Env, a struct {
 	if err != nil {
 		return nil, err
 	}
-	all := d.options("")
+	all := d.options("").Copy()
 	for _, s := range d.sections[1:] {
 		all.Set(s.name, d.options(s.name))
 	}

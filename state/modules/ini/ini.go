@@ -83,7 +83,7 @@ func within(section string) string {
 
 // compare remarks on each wanted option, and with strict removes the others.
 func (e *edit) compare(section string, wanted *value.Dict, strict bool) (removed *value.Dict) {
-	current, names := e.options(section), value.NewDict()
+	current, names := e.options(section).Copy(), value.NewDict()
 	for key := range wanted.All() {
 		names.Set(value.Str(key), nil)
 	}

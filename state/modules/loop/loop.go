@@ -82,7 +82,10 @@ func comparison(env *function.Env, operator string) comparer {
 		return func(_ context.Context, got, expected value.Value) (bool, error) {
 			data, _ := got.(*value.Dict)
 			target, err := match.Compile("grain", expected, match.Options{})
-			return err == nil && target.Matches(match.Minion{Grains: func() *value.Dict { return data }}), err
+			if err != nil {
+				return false, err
+			}
+			return target.Test(match.Minion{Grains: func() *value.Dict { return data }})
 		}
 	}
 	if !env.Registry.HasFunction(operator) {
