@@ -18,6 +18,8 @@ type presentArgs struct {
 	Add     Names `arg:"addusers" doc:"Users that must be members."`
 	Delete  Names `arg:"delusers" doc:"Users that must not be members."`
 	Members Names `arg:"members" doc:"The whole list of members."`
+
+	directory directory
 }
 
 func without(names, others []string) []string {
@@ -51,16 +53,16 @@ func (a presentArgs) differences(g account.Group) (amiss *value.Dict, commands [
 }
 
 // mend returns the group as it then is, and what is still amiss.
-func (a presentArgs) mend(ctx context.Context, env *function.Env) (account.Group, *value.Dict, error) {
-	g, _ := account.GroupNamed(a.Name)
-	_, commands := a.differences(g)
-	var failures []error
-	for _, argv := range commands {
-		failures = append(failures, a.run(ctx, env, argv...))
+func (a presentArgs) mend(ctx context.Context) (account.Group, *value.Dict, error) {
+	g, _, err := a.directory.find(ctx, a.Name)
+	amiss, commands := a.differences(g)
+	if err != nil {
+		return g, amiss, err
 	}
-	g, _ = account.GroupNamed(a.Name)
-	amiss, _ := a.differences(g)
-	return g, amiss, errors.Join(failures...)
+	failure := a.directory.mend(ctx, a.Name, amiss, commands)
+	g, _, err = a.directory.find(ctx, a.Name)
+	amiss, _ = a.differences(g)
+	return g, amiss, errors.Join(failure, err)
 }
 
 func unfinished(comment string, amiss *value.Dict, cause error) function.Outcome {
@@ -70,20 +72,24 @@ func unfinished(comment string, amiss *value.Dict, cause error) function.Outcome
 	return function.Outcome{Verdict: function.Failure, Comment: comment, Changes: value.NewDict("Failed", amiss)}
 }
 
-func present(_ context.Context, env *function.Env, a presentArgs) (function.Plan, error) {
+func present(ctx context.Context, env *function.Env, a presentArgs) (_ function.Plan, err error) {
 	if a.Members != nil && (a.Add != nil || a.Delete != nil) {
 		return function.Refused(`Error: Conflicting options "members" with "addusers" and/or "delusers" can not be used together. `), nil
 	}
 	if len(without(a.Add, a.Delete)) < len(a.Add) {
 		return function.Refused("Error. Same user(s) can not be added and deleted simultaneously"), nil
 	}
-	g, exists, err := account.FindGroup(a.Name)
+	a.directory, err = directoryOf(env)
+	if err != nil {
+		return function.Plan{}, err
+	}
+	g, exists, err := a.directory.find(ctx, a.Name)
 	if err != nil {
 		return function.Plan{}, err
 	}
 	if !exists {
 		return function.Pending("Group "+a.Name+" set to be added", nil, func(ctx context.Context) (function.Outcome, error) {
-			return a.createWithMembers(ctx, env), nil
+			return a.createWithMembers(ctx), nil
 		}), nil
 	}
 	amiss, _ := a.differences(g)
@@ -95,35 +101,39 @@ func present(_ context.Context, env *function.Env, a presentArgs) (function.Plan
 		comment += fmt.Sprintf("%s: %s\n", key, value.Str(v))
 	}
 	return function.Pending(comment, nil, func(ctx context.Context) (function.Outcome, error) {
-		if _, amiss, cause := a.mend(ctx, env); amiss.Len() > 0 {
+		if _, amiss, cause := a.mend(ctx); amiss.Len() > 0 {
 			return unfinished(comment+"Some changes could not be applied", amiss, cause), nil
 		}
 		return function.Done(comment, value.NewDict("Final", "All changes applied successfully")), nil
 	}), nil
 }
 
-func (a presentArgs) createWithMembers(ctx context.Context, env *function.Env) function.Outcome {
+func (a presentArgs) createWithMembers(ctx context.Context) function.Outcome {
 	if a.GID != nil && !a.NonUnique {
 		if holder, err := account.LookupGroup(strconv.Itoa(*a.GID)); err == nil {
 			return function.Failed("Group %s is not present but gid %d is already taken by group %s", a.Name, *a.GID, holder.Name)
 		}
 	}
-	if err := a.create(ctx, env); err != nil {
+	if err := a.directory.create(ctx, a.addArgs); err != nil {
 		return function.Failed("Failed to create new group %s: %v", a.Name, err)
 	}
-	g, amiss, cause := a.mend(ctx, env)
+	g, amiss, cause := a.mend(ctx)
 	if amiss.Len() > 0 {
 		return unfinished("Group "+a.Name+" has been created but, some changes could not be applied", amiss, cause)
 	}
 	return function.Done("New group "+a.Name+" created", describe(g))
 }
 
-func absent(_ context.Context, env *function.Env, a deleteArgs) (function.Plan, error) {
-	if _, exists, err := account.FindGroup(a.Name); !exists {
+func absent(ctx context.Context, env *function.Env, a deleteArgs) (function.Plan, error) {
+	groups, err := directoryOf(env)
+	if err != nil {
+		return function.Plan{}, err
+	}
+	if _, exists, err := groups.find(ctx, a.Name); !exists {
 		return function.Unchanged("Group not present"), err
 	}
 	return function.Pending("Group "+a.Name+" is set for removal", nil, func(ctx context.Context) (function.Outcome, error) {
-		if err := a.run(ctx, env, "groupdel"); err != nil {
+		if err := groups.remove(ctx, a.Name); err != nil {
 			return function.Failed("Failed to remove group %s: %v", a.Name, err), nil
 		}
 		return function.Done("Removed group "+a.Name, value.NewDict(a.Name, "")), nil

@@ -1,6 +1,7 @@
 package user
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,6 +26,8 @@ type presentArgs struct {
 	AllowUIDChange bool        `arg:"allow_uid_change" doc:"Allow an existing user's id to change."`
 	AllowGIDChange bool        `arg:"allow_gid_change" doc:"Allow an existing user's primary group to change."`
 	passwordArgs
+
+	directory directory
 }
 
 // work is what an account lacks.
@@ -35,9 +38,13 @@ type work struct {
 	password passwordWork
 }
 
-func present(_ context.Context, env *function.Env, a presentArgs) (function.Plan, error) {
-	if err := a.gecosOver(gecos{}).check(); err != nil {
+func present(ctx context.Context, env *function.Env, a presentArgs) (_ function.Plan, err error) {
+	a.directory, err = directoryOf(env)
+	if err := cmp.Or(err, a.gecosOver(gecos{}).check()); err != nil {
 		return function.Plan{}, err
+	}
+	if a.given() && !a.directory.abilities().passwords {
+		return function.Refused("A password and its ageing are not supported with this tree's own user.info"), nil
 	}
 	known, err := existingGroups(slices.Concat(a.Groups, a.Optional))
 	if err != nil {
@@ -53,7 +60,7 @@ func present(_ context.Context, env *function.Env, a presentArgs) (function.Plan
 			a.Groups = append(a.Groups, name)
 		}
 	}
-	u, ok, err := account.FindUser(a.Name)
+	u, ok, err := a.directory.find(ctx, a.Name)
 	if err != nil {
 		return function.Plan{}, err
 	}
@@ -65,7 +72,7 @@ func present(_ context.Context, env *function.Env, a presentArgs) (function.Plan
 	if a.wantsOwnGroup() && groupID(a.Name) >= 0 {
 		a.GID = a.Name
 	}
-	w, err := a.workFor(u)
+	w, err := a.workFor(ctx, u)
 	if err != nil {
 		return function.Plan{}, err
 	}
@@ -121,7 +128,7 @@ func groupID(nameOrID string) int {
 	return -1
 }
 
-func (a presentArgs) workFor(u account.User) (w work, err error) {
+func (a presentArgs) workFor(ctx context.Context, u account.User) (w work, err error) {
 	w.amiss = value.NewDict()
 	change := func(key, option, want string, differs bool) {
 		if want != "" && differs {
@@ -133,7 +140,7 @@ func (a presentArgs) workFor(u account.User) (w work, err error) {
 		w.options = append(w.options, "-o")
 	}
 	change("gid", "-g", a.GID, groupID(a.GID) != u.GID)
-	if err := a.addGroupWork(u, &w); err != nil {
+	if err := a.addGroupWork(ctx, u, &w); err != nil {
 		return w, err
 	}
 	change("home", "-d", a.Home, a.Home != u.Home)
@@ -162,7 +169,7 @@ func (a presentArgs) workFor(u account.User) (w work, err error) {
 }
 
 // addGroupWork compares groups by id, since two names may share one. The primary group and the user's own count for nothing.
-func (a presentArgs) addGroupWork(u account.User, w *work) error {
+func (a presentArgs) addGroupWork(ctx context.Context, u account.User, w *work) error {
 	if a.Groups == nil {
 		return nil
 	}
@@ -170,7 +177,7 @@ func (a presentArgs) addGroupWork(u account.User, w *work) error {
 	if a.GID != "" {
 		primary = groupID(a.GID)
 	}
-	have, err := account.Memberships(u)
+	have, err := a.directory.memberships(ctx, u)
 	if err != nil {
 		return err
 	}
@@ -208,15 +215,29 @@ func (a presentArgs) addGroupWork(u account.User, w *work) error {
 	return nil
 }
 
+// current returns the account, which must exist by now.
+func (a presentArgs) current(ctx context.Context) (account.User, error) {
+	u, exists, err := a.directory.find(ctx, a.Name)
+	if err == nil && !exists {
+		err = fmt.Errorf("User '%s' does not exist", a.Name)
+	}
+	return u, err
+}
+
+func (a presentArgs) describe(ctx context.Context, u account.User) *value.Dict {
+	ids, _ := a.directory.memberships(ctx, u) // this only words a change that has been made
+	return describeWith(u, ids)
+}
+
 func (a presentArgs) createWithPassword(ctx context.Context, env *function.Env) (function.Outcome, error) {
-	if err := a.create(ctx, env); err != nil {
+	if err := a.directory.create(ctx, a.addArgs); err != nil {
 		return function.Failed("Failed to create new user %s: %v", a.Name, err), nil
 	}
-	u, err := a.lookup()
+	u, err := a.current(ctx)
 	if err != nil {
 		return function.Outcome{}, err
 	}
-	outcome := function.Done("New user "+a.Name+" created", describe(u))
+	outcome := function.Done("New user "+a.Name+" created", a.describe(ctx, u))
 	if !a.CreateHome {
 		outcome.Changes.Set("home", "")
 	}
@@ -247,15 +268,15 @@ func (a presentArgs) createWithPassword(ctx context.Context, env *function.Env) 
 }
 
 func (a presentArgs) update(ctx context.Context, env *function.Env, old account.User, w work) (function.Outcome, error) {
-	before := describe(old)
+	before := a.describe(ctx, old)
 	oldEntry, _ := shadow.Lookup(a.Name) // if it cannot be read, it cannot be changed either
 	cause := a.applyWork(ctx, env, w)
-	u, err := a.lookup()
+	u, err := a.current(ctx)
 	if err != nil {
 		return function.Outcome{}, err
 	}
 	entry, _ := shadow.Lookup(a.Name)
-	changes := differing(before, describe(u))
+	changes := differing(before, a.describe(ctx, u))
 	changes.Update(differing(value.DictFrom(oldEntry), value.DictFrom(entry)))
 	if changes.Has("passwd") {
 		changes.Set("passwd", redacted)
@@ -264,7 +285,7 @@ func (a presentArgs) update(ctx context.Context, env *function.Env, old account.
 		changes.Set("home", w.newHome)
 	}
 	outcome := function.Done("Updated user "+a.Name, changes)
-	left, err := a.workFor(u)
+	left, err := a.workFor(ctx, u)
 	if err == nil && left.amiss.Len() > 0 {
 		err = fmt.Errorf("These values could not be changed: %s", value.Repr(left.amiss))
 	}
@@ -275,12 +296,12 @@ func (a presentArgs) applyWork(ctx context.Context, env *function.Env, w work) e
 	// usermod refuses some changes for a user who is logged in; that must not keep a password from being locked.
 	err := w.password.apply(ctx, env, a.Name)
 	if len(w.options) > 0 {
-		err = errors.Join(err, a.run(ctx, env, append([]string{"usermod"}, w.options...)...))
+		err = errors.Join(err, a.directory.modify(ctx, a.Name, w))
 	}
 	if err != nil || w.newHome == "" {
 		return err
 	}
-	u, err := a.lookup()
+	u, err := a.current(ctx)
 	if err != nil {
 		return err
 	}
@@ -303,8 +324,12 @@ func differing(before, after *value.Dict) *value.Dict {
 	return changes
 }
 
-func absent(_ context.Context, env *function.Env, a deleteArgs) (function.Plan, error) {
-	u, ok, err := account.FindUser(a.Name)
+func absent(ctx context.Context, env *function.Env, a deleteArgs) (function.Plan, error) {
+	users, err := directoryOf(env)
+	if err != nil {
+		return function.Plan{}, err
+	}
+	u, ok, err := users.find(ctx, a.Name)
 	if err != nil {
 		return function.Plan{}, err
 	}
@@ -313,8 +338,8 @@ func absent(_ context.Context, env *function.Env, a deleteArgs) (function.Plan, 
 	}
 	return function.Pending("User "+a.Name+" set for removal", nil, func(ctx context.Context) (function.Outcome, error) {
 		primary, unknown := account.LookupGroup(strconv.Itoa(u.GID))
-		err := a.remove(ctx, env)
-		if _, remains := account.UserNamed(a.Name); remains && err != nil {
+		err := users.remove(ctx, a)
+		if _, remains, _ := users.find(ctx, a.Name); remains && err != nil {
 			return function.Failed("Failed to remove user %s: %v", a.Name, err), nil
 		} else if err != nil {
 			err = fmt.Errorf("Removed user %s, but not all of its files: %w", a.Name, err)

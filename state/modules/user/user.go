@@ -101,18 +101,20 @@ func groupName(gid int) string {
 	return strconv.Itoa(gid)
 }
 
-func groupNames(u account.User) []string {
+func groupNames(ids []int) []string {
 	var names []string
-	for _, gid := range account.GroupIDs(u) {
+	for _, gid := range ids {
 		names = append(names, groupName(gid))
 	}
 	slices.Sort(names)
 	return names
 }
 
-func describe(u account.User) *value.Dict {
+func describe(u account.User) *value.Dict { return describeWith(u, account.GroupIDs(u)) }
+
+func describeWith(u account.User, groups []int) *value.Dict {
 	d := value.NewDict(
-		"gid", u.GID, "groups", value.Strings(groupNames(u)), "home", u.Home, "name", u.Name,
+		"gid", u.GID, "groups", value.Strings(groupNames(groups)), "home", u.Home, "name", u.Name,
 		"passwd", u.Password, "shell", u.Shell, "uid", u.UID,
 	)
 	for i, field := range parseGecos(u.Gecos) {
@@ -158,7 +160,8 @@ func listGroups(_ context.Context, _ *function.Env, a named) ([]string, error) {
 	if !exists {
 		return nil, err
 	}
-	return groupNames(u), nil
+	ids, err := account.Memberships(u)
+	return groupNames(ids), err
 }
 
 func primaryGroup(_ context.Context, _ *function.Env, a named) (string, error) {
