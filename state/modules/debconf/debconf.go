@@ -3,6 +3,7 @@
 package debconf
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -10,6 +11,7 @@ import (
 	"strings"
 
 	"salt/state/bind"
+	"salt/state/fetch"
 	"salt/state/files"
 	"salt/state/function"
 	"salt/state/linefile"
@@ -100,7 +102,7 @@ func (a answer) check() error {
 	return nil
 }
 
-func fetch(ctx context.Context, env *function.Env, url, saltenv string) (string, error) {
+func download(ctx context.Context, env *function.Env, url, saltenv string) (string, error) {
 	location, err := files.Locate(url, env.SaltenvOr(saltenv))
 	if err != nil {
 		return "", err
@@ -111,7 +113,7 @@ func fetch(ctx context.Context, env *function.Env, url, saltenv string) (string,
 
 // SetFile sets the answers in the file at url.
 func SetFile(ctx context.Context, env *function.Env, url, saltenv string) error {
-	selections, err := fetch(ctx, env, url, saltenv)
+	selections, err := download(ctx, env, url, saltenv)
 	if err != nil {
 		return err
 	}
@@ -218,9 +220,13 @@ func setState(_ context.Context, env *function.Env, a struct {
 func setFileState(ctx context.Context, env *function.Env, a struct {
 	named
 	Source   string `arg:"source,required" doc:"The URL of a file for debconf-set-selections."`
-	Template string `arg:"template,unsupported"`
+	Template string `arg:"template" doc:"The engine to render it with."`
+	fetch.Variables
 }) (function.Plan, error) {
-	selections, err := fetch(ctx, env, a.Source, "")
+	selections, err := download(ctx, env, a.Source, "")
+	if err = cmp.Or(a.Check(), err); err == nil && a.Template != "" {
+		selections, err = fetch.RenderText(ctx, env, selections, env.SaltenvOr(""), a.Template, a.Over(nil))
+	}
 	if err != nil {
 		return function.Plan{}, err
 	}

@@ -151,10 +151,16 @@ func (m apt) get(ctx context.Context, o changeOptions, arguments ...[]string) er
 		flags(o.SkipVerify, "--allow-unauthenticated"), flags(o.DownloadOnly, "--download-only"), slices.Concat(arguments...),
 	)
 	// Config files that ucf manages do not follow dpkg's options.
+	variables := []string{"UCF_FORCE_CONFFOLD=1"}
 	if o.ForceConfNew {
-		return m.tool("UCF_FORCE_CONFFNEW=1").change(ctx, argv...)
+		variables = []string{"UCF_FORCE_CONFFNEW=1"}
 	}
-	return m.tool("UCF_FORCE_CONFFOLD=1").change(ctx, argv...)
+	for _, given := range o.Variables {
+		for name, v := range given.All() {
+			variables = append(variables, value.Str(name)+"="+value.Str(v))
+		}
+	}
+	return m.tool(variables...).change(ctx, argv...)
 }
 
 func (m apt) install(ctx context.Context, targets []target, have *inventory, o installOptions) error {

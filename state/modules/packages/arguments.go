@@ -60,10 +60,11 @@ type repoOptions struct {
 
 type changeOptions struct {
 	repoOptions
-	SkipVerify   bool `arg:"skip_verify,keyword" doc:"Do not check signatures."`
-	ForceYes     bool `arg:"force_yes,keyword" doc:"Allow downgrades, changes to held packages and the removal of essential ones (apt)."`
-	ForceConfNew bool `arg:"force_conf_new,keyword" doc:"Replace config files that were edited (apt)."`
-	DownloadOnly bool `arg:"downloadonly,keyword,alias=download_only" doc:"Fetch the packages without installing them."`
+	SkipVerify   bool          `arg:"skip_verify,keyword" doc:"Do not check signatures."`
+	ForceYes     bool          `arg:"force_yes,keyword" doc:"Allow downgrades, changes to held packages and the removal of essential ones (apt)."`
+	ForceConfNew bool          `arg:"force_conf_new,keyword" doc:"Replace config files that were edited (apt)."`
+	DownloadOnly bool          `arg:"downloadonly,keyword,alias=download_only" doc:"Fetch the packages without installing them."`
+	Variables    []*value.Dict `arg:"env,keyword" doc:"Variables to set for the packages' scripts, such as ACCEPT_EULA (apt)."`
 
 	NoRecommends      bool   `arg:"no_recommends,keyword" doc:"Install no recommended packages (zypper)."`
 	VendorChange      bool   `arg:"allowvendorchange,keyword" doc:"Let a package come from another vendor (zypper)."`

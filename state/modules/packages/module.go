@@ -120,7 +120,8 @@ func version(ctx context.Context, s session, a struct {
 
 func listPackages(ctx context.Context, s session, a struct {
 	listing
-	Removed bool `arg:"removed" doc:"List instead the removed packages whose config files remain."`
+	Removed    bool `arg:"removed" doc:"List instead the removed packages whose config files remain."`
+	UseContext bool `arg:"use_context,keyword" doc:"Has no effect: the list is always current."`
 }) (*value.Dict, error) {
 	have, err := s.inventory(ctx)
 	if err != nil {
@@ -137,8 +138,8 @@ func listPackages(ctx context.Context, s session, a struct {
 }
 
 func compareVersions(_ context.Context, s session, a struct {
-	First       string `arg:"pkg1,required" doc:"A version."`
-	Second      string `arg:"pkg2,required" doc:"Another."`
+	First       string `arg:"pkg1,required,alias=ver1" doc:"A version."`
+	Second      string `arg:"pkg2,required,alias=ver2" doc:"Another."`
 	IgnoreEpoch bool   `arg:"ignore_epoch" doc:"Leave their epochs out."`
 }) (int, error) {
 	if a.IgnoreEpoch {

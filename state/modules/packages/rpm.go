@@ -3,12 +3,16 @@ package packages
 import (
 	"cmp"
 	"context"
+	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"salt/state/function"
 	"salt/state/linefile"
+	"salt/state/store"
 	"salt/state/value"
 )
 
@@ -50,8 +54,41 @@ func (m rpm) query(ctx context.Context, format string, arguments ...string) (str
 	return m.env.Proc.Output(ctx, append(argv, arguments...)...)
 }
 
+// listing returns a line for each package.
+// Since rpm is slow, it is kept on disk for as long as the database stays the same.
+func (m rpm) listing(ctx context.Context) (string, error) {
+	database := m.abilities().database
+	path, heading := filepath.Join(m.env.CacheDir, "packages", "rpm.list"), stamp(database)+"\n"
+	kept, _ := os.ReadFile(path)
+	if listing, current := strings.CutPrefix(string(kept), heading); current {
+		return listing, nil
+	}
+	atRest := isAtRest(database)
+	listing, err := m.query(ctx, "%{NAME}.%{ARCH} "+rpmVersion+`\n`, "--all")
+	if err == nil && atRest && heading == stamp(database)+"\n" && os.MkdirAll(filepath.Dir(path), 0o755) == nil {
+		_ = store.WriteFile(path, []byte(heading+listing), 0o600) // without it, the next run asks rpm again
+	}
+	return listing, err
+}
+
+// isAtRest reports files that exist, and whose next change is sure to give them another time.
+func isAtRest(globs []string) (found bool) {
+	const coarsestClock = 2 * time.Second
+	for _, glob := range globs {
+		paths, _ := filepath.Glob(glob)
+		for _, path := range paths {
+			info, err := os.Stat(path)
+			if err != nil || info.Size() > 0 && time.Since(info.ModTime()) < coarsestClock {
+				return false
+			}
+			found = found || info.Size() > 0
+		}
+	}
+	return found
+}
+
 func (m rpm) read(ctx context.Context) (*inventory, error) {
-	out, err := m.query(ctx, "%{NAME}.%{ARCH} "+rpmVersion+`\n`, "--all")
+	out, err := m.listing(ctx)
 	have := &inventory{installed: versions{}, fullNames: map[release]string{}}
 	for line := range strings.Lines(out) {
 		fields := strings.Fields(line)

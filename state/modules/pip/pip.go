@@ -22,8 +22,15 @@ import (
 // Module returns the pip functions and states.
 func Module() function.Module {
 	return function.Module{
-		Name:      "pip",
-		Functions: []function.Function{function.Query("list", "Return the installed packages with their versions.", list)},
+		Name: "pip",
+		Functions: []function.Function{
+			function.Query("list", "Return the installed packages with their versions.", list),
+			function.Query("freeze", "List them as the lines of a requirements file.", freeze),
+			function.Query("is_installed", "Say whether a package is installed.", isInstalled),
+			function.Query("version", "Return the version of pip.", pipVersion),
+			function.Define("install", "Run pip install.", install),
+			function.Define("uninstall", "Run pip uninstall.", uninstall),
+		},
 		States: []function.State{
 			function.DefineState("installed", "Install packages, or a requirements file.", planInstalled),
 			function.DefineState("removed", "Uninstall a package.", planRemoved),

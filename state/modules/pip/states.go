@@ -17,6 +17,11 @@ type installedArgs struct {
 	Editable     []string      `arg:"editable" doc:"A project to install in editable mode, in place of the name."`
 	Pip
 	Index
+	manner
+}
+
+// manner is the arguments that say how packages are installed.
+type manner struct {
 	Upgrade      bool   `arg:"upgrade" doc:"Install the newest version that will do."`
 	Force        bool   `arg:"force_reinstall" doc:"Install again, every time."`
 	Fresh        bool   `arg:"ignore_installed" doc:"Install over what is there, every time."`
@@ -28,6 +33,13 @@ type installedArgs struct {
 	InstallOptions value.Value `arg:"install_options,unsupported"`
 	GlobalOptions  value.Value `arg:"global_options,unsupported"`
 	Download       value.Value `arg:"download,unsupported"`
+}
+
+func (m manner) installation(index Index) Installation {
+	return Installation{
+		Index: index, Target: m.Target, CacheDir: m.CacheDir, ExistsAction: m.ExistsAction,
+		Upgrade: m.Upgrade, Force: m.Force, Fresh: m.Fresh, NoCache: m.NoCache,
+	}
 }
 
 func (a *installedArgs) requirements() (all []requirement) {
@@ -51,8 +63,8 @@ func planInstalled(ctx context.Context, env *function.Env, a installedArgs) (fun
 		// The name is then only a label, and whatever the index has under it is a stranger's code.
 		return function.Unchanged("No packages to install provided"), nil
 	}
-	i := Installation{Index: a.Index, Requirements: a.Requirements, Editable: a.Editable, Target: a.Target, CacheDir: a.CacheDir,
-		ExistsAction: a.ExistsAction, Upgrade: a.Upgrade, Force: a.Force, Fresh: a.Fresh, NoCache: a.NoCache}
+	i := a.installation(a.Index)
+	i.Requirements, i.Editable = a.Requirements, a.Editable
 	before, err := a.List(ctx, env, a.Target)
 	if err != nil && env.Test && ctx.Err() == nil {
 		return function.Plan{Outcome: function.Outcome{Verdict: function.WouldChange, // an earlier state may be about to provide pip

@@ -24,7 +24,7 @@ type zypperRepo struct {
 
 // zypperDefaults are the settings that a section need not spell out.
 func zypperDefaults() *value.Dict {
-	return value.NewDict("enabled", "1", "autorefresh", "0", "priority", "99", "keeppackages", "0")
+	return value.NewDict("enabled", "1", "autorefresh", "0", "priority", "99", "keeppackages", "0", "gpgcheck", "1")
 }
 
 func listZypper() (*value.Dict, error) {
