@@ -16,6 +16,9 @@ import (
 
 // fileState returns the word that "systemctl is-enabled" prints, or "" for a unit that has no file.
 func (d systemd) fileState(ctx context.Context, name string) (string, error) {
+	if d.env.Proc.Via == nil && isPlainlyEnabled(unitOf(name)) {
+		return "enabled", nil
+	}
 	if b, ok := d.dial(); ok {
 		defer b.close()
 		// Only systemctl knows to ask the SysV links about a unit that was generated from a script.
@@ -29,6 +32,22 @@ func (d systemd) fileState(ctx context.Context, name string) (string, error) {
 		err = nil // that is its way to say no
 	}
 	return strings.TrimSpace(out), err
+}
+
+// isPlainlyEnabled finds the usual case on disk, since systemd searches every unit's folder for each question:
+// a unit with a file of its own, neither a mask nor an alias, that a target wants.
+func isPlainlyEnabled(unit string) bool {
+	files := unitFiles(unit)
+	if len(files) == 0 || strings.Contains(unit, "@") || localfs.Exists("/run/systemd/system/"+unit) {
+		return false
+	}
+	if info, err := os.Lstat(files[0]); err != nil || !info.Mode().IsRegular() || info.Size() == 0 {
+		return false
+	}
+	return slices.ContainsFunc(readInstallSection(unit).wantedBy, func(target string) bool {
+		_, err := os.Readlink("/etc/systemd/system/" + target + ".wants/" + unit)
+		return err == nil
+	})
 }
 
 func (d systemd) boot(ctx context.Context, name string) (bootSetting, error) {
@@ -84,8 +103,8 @@ func (d systemd) indirectBoot(ctx context.Context, name string, visited []string
 
 // installSection is what a unit's files say of enabling it.
 type installSection struct {
-	hasRules bool // it names links of its own
-	also     []string
+	hasRules       bool // it names links of its own
+	wantedBy, also []string
 }
 
 func readInstallSection(unit string) installSection {
@@ -110,7 +129,7 @@ func readInstallSection(unit string) installSection {
 		}
 	}
 	rules := slices.Concat(settings["WantedBy"], settings["RequiredBy"], settings["UpheldBy"], settings["Alias"])
-	return installSection{hasRules: len(rules) > 0, also: settings["Also"]}
+	return installSection{hasRules: len(rules) > 0, wantedBy: settings["WantedBy"], also: settings["Also"]}
 }
 
 // unitPaths lists where a unit's file may be, the strongest first.
