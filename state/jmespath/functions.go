@@ -2,6 +2,7 @@ package jmespath
 
 import (
 	"math"
+	"math/big"
 	"slices"
 	"strconv"
 	"strings"
@@ -24,7 +25,7 @@ var builtins = sync.OnceValue(func() map[string]builtin {
 		"abs":   {"number", func(a arguments) value.Value { return like(a, math.Abs(float(a[0]))) }},
 		"ceil":  {"number", func(a arguments) value.Value { return like(nil, math.Ceil(float(a[0]))) }},
 		"floor": {"number", func(a arguments) value.Value { return like(nil, math.Floor(float(a[0]))) }},
-		"sum":   {"array", func(a arguments) value.Value { return like(items(a[0]), total(items(a[0]))) }},
+		"sum":   {"array", sum},
 		"avg":   {"array", average},
 
 		"contains":    {"array|string any", contains},
@@ -117,6 +118,22 @@ func total(numbers []value.Value) (sum float64) {
 		sum += float(n)
 	}
 	return sum
+}
+
+// sum is exact for integers, however large.
+func sum(a arguments) value.Value {
+	exact := new(big.Int)
+	for _, item := range items(a[0]) {
+		switch n := item.(type) {
+		case int:
+			exact.Add(exact, big.NewInt(int64(n)))
+		case *big.Int:
+			exact.Add(exact, n)
+		default:
+			return total(items(a[0]))
+		}
+	}
+	return value.Integer(exact)
 }
 
 func average(a arguments) value.Value {

@@ -35,6 +35,9 @@ func tokenize(text string) []token {
 			fail("cannot read %.20q", text)
 		}
 		tokens, text = append(tokens, classify(matched)), strings.TrimSpace(text[len(matched):])
+		if matched[0] == '"' && strings.HasPrefix(text, "(") {
+			fail("a function's name cannot be quoted: %s", matched)
+		}
 	}
 	return append(tokens, token{kind: end}, token{kind: end})
 }

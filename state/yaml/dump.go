@@ -120,16 +120,20 @@ func (e *emitter) members(v value.Value) ([]value.Value, bool) {
 	if !ok {
 		return value.Items(v)
 	}
-	keys := d.Keys()
+	keys, sorted := d.Keys(), false
 	if e.SortKeys && !d.KeepsOrder() && len(keys) > 1 && !slices.ContainsFunc(keys, func(key value.Value) bool {
 		_, err := value.Compare(keys[0], key)
 		return err != nil
 	}) {
-		keys = d.SortedKeys()
+		keys, sorted = d.SortedKeys(), true
 	}
 	pairs := make([]value.Value, 0, 2*len(keys))
-	for _, key := range keys {
-		pairs = append(pairs, key, d.Get(key))
+	for i, key := range keys {
+		_, item := d.At(i) // which also finds that of a NaN
+		if sorted {
+			item = d.Get(key)
+		}
+		pairs = append(pairs, key, item)
 	}
 	return pairs, true
 }

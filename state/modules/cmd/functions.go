@@ -26,12 +26,13 @@ func Module() function.Module {
 		Name: "cmd",
 		Functions: []function.Function{
 			function.Define("run", "Run a command and return its output, with standard error.", runner{merge: true, pick: stdout}.run),
-			function.Define("shell", "Run a command through a shell and return its output.", runner{merge: true, shell: true, pick: stdout}.run),
+			positioned("cmd cwd stdin runas group shell env clean_env template rstrip umask",
+				function.Define("shell", "Run a command through a shell and return its output.", runner{merge: true, shell: true, pick: stdout}.run)),
 			function.Define("run_stdout", "Run a command and return its standard output.", runner{pick: stdout}.run),
 			function.Define("run_stderr", "Run a command and return its standard error.", runner{pick: stderr}.run),
 			function.Define("run_all", "Run a command and return its pid, retcode, stdout and stderr.", runner{pick: all}.run),
-			function.Define("run_bg", "Start a command and return its pid.",
-				runner{background: true, pick: func(r Report) value.Value { return value.NewDict("pid", r.PID) }}.run),
+			positioned("cmd cwd runas group shell python_shell env clean_env template umask", function.Define("run_bg", "Start a command and return its pid.",
+				runner{background: true, pick: func(r Report) value.Value { return value.NewDict("pid", r.PID) }}.run)),
 			function.Define("retcode", "Run a command and return its exit status.", runner{merge: true, pick: retcode}.run),
 			function.Define("script", "Fetch a script, run it, and return as run_all does.", runner{pick: all}.script),
 			function.Define("script_retcode", "Fetch a script, render it with Jinja, run it, and return its exit status.",
@@ -44,6 +45,24 @@ func Module() function.Module {
 		},
 		States: states(),
 	}
+}
+
+// positioned gives a function its own order of positional arguments, where Salt's differs from that of cmd.run.
+func positioned(order string, f function.Function) function.Function {
+	call := func(ctx context.Context, env *function.Env, args []value.Value, kwargs *value.Dict) (function.Result, error) {
+		names, named := strings.Fields(order), kwargs.Copy()
+		for i, argument := range args {
+			if i >= len(names) || named.Has(names[i]) {
+				return f.Call(ctx, env, args, kwargs) // which words the fault
+			}
+			named.Set(names[i], argument)
+		}
+		return f.Call(ctx, env, nil, named)
+	}
+	f.Name = "cmd." + f.Name
+	reordered := function.Foreign(f.Declaration, call)
+	reordered.Name = strings.TrimPrefix(f.Name, "cmd.")
+	return reordered
 }
 
 // runner holds what tells the command functions apart.

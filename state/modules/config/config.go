@@ -4,11 +4,13 @@
 package config
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
 
 	"salt/state/function"
+	"salt/state/localfs"
 	"salt/state/regex"
 	"salt/state/value"
 )
@@ -16,6 +18,8 @@ import (
 // Module returns the config functions.
 func Module() function.Module {
 	return function.Module{Name: "config", Functions: []function.Function{
+		function.Query("manage_mode", "Return a file's mode as four octal digits.", manageMode),
+		function.Query("backup_mode", "Return the given way to back files up, or else the config's backup_mode.", backupMode),
 		function.Query("get", "Look a nested key up in the config, the grains and the pillar.", get),
 		function.Query("option", "Look a top-level key up in the config, the grains and the pillar.", option),
 		function.Query("merge", "Join a key's lists or dicts from the config and the pillar.", merge),
@@ -177,4 +181,16 @@ func merge(ctx context.Context, env *function.Env, a struct {
 
 func items(_ context.Context, env *function.Env, _ function.NoArgs) (*value.Dict, error) {
 	return env.Opts.Clone(), nil
+}
+
+func manageMode(_ context.Context, _ *function.Env, a struct {
+	Mode localfs.Mode `arg:"mode,required" doc:"The mode."`
+}) (localfs.Mode, error) {
+	return a.Mode, nil
+}
+
+func backupMode(_ context.Context, env *function.Env, a struct {
+	Backup string `arg:"backup" doc:"The way, if one is given."`
+}) (string, error) {
+	return cmp.Or(a.Backup, env.Opts.Text("backup_mode")), nil
 }

@@ -3,6 +3,7 @@ package file
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -25,6 +26,7 @@ func stageFunctions() []function.Function {
 		function.Define("check_managed_changes", "Return the changes that file.managed would make.", checkManagedChanges),
 		function.Define("check_managed", "Say whether file.managed would change anything, and what.", checkManaged),
 		function.Define("manage_file", "Put a source in place, and return as the state file.managed does.", manageFile),
+		function.Define("check_perms", "Give a path its owner and mode, and note the changes in a state's return.", checkPerms),
 		function.Define("apply_template_on_contents", "Render a text as a template.", applyTemplate),
 		function.Define("get_diff", "Return the difference between two files or sources.", getDiff),
 	}
@@ -63,6 +65,11 @@ func asManaged(own any, more *value.Dict) (managedArgs, error) {
 		}
 	}
 	var a managedArgs
+	for _, key := range []string{"seuser", "serole", "setype", "serange"} {
+		if value.Truthy(arguments.Get(key)) {
+			return a, fmt.Errorf("'%s' is not supported; remove it", key)
+		}
+	}
 	if err := bind.Settings(&a, arguments); err != nil {
 		return a, err
 	}
@@ -252,6 +259,7 @@ func manageFile(ctx context.Context, env *function.Env, a struct {
 	if err != nil {
 		return nil, err
 	}
+	m.Mode.keep = m.Mode.keep || value.Truthy(a.More.Get("keep_mode"))
 	sum, _ := a.Sum.(*value.Dict)
 	m.SourceHash = bind.TextOrFalse(sum.Text("hsum"))
 	plan, err := planExactly(ctx, env, m, a.Contents)
@@ -269,6 +277,37 @@ func manageFile(ctx context.Context, env *function.Env, a struct {
 	changes.Update(outcome.Changes)
 	returned.Update(value.NewDict("changes", changes, "comment", outcome.Comment, "result", outcome.Verdict.Value()))
 	return returned, nil
+}
+
+func checkPerms(_ context.Context, env *function.Env, a struct {
+	nameArg
+	Return value.Value `arg:"ret,required" doc:"A state's return, to fill in."`
+	localfs.Owner
+	Mode   localfs.Mode `arg:"mode" doc:"The mode."`
+	Attrs  value.Value  `arg:"attrs,unsupported"`
+	Follow bool         `arg:"follow_symlinks" doc:"Change what a symlink leads to."`
+},
+) (value.Tuple, error) {
+	name := string(a.Name)
+	info, err := look(name, a.Follow)
+	if info == nil {
+		return nil, cmp.Or(err, fmt.Errorf("Path not found: %s", name))
+	}
+	perms, err := a.Resolve(env, a.Mode)
+	if err == nil && !env.Test {
+		err = perms.Apply(name, a.Follow)
+	}
+	given, _ := a.Return.(*value.Dict)
+	returned := value.NewDict("name", name, "comment", "", "result", true)
+	returned.Update(given)
+	changes, differences := given.Dict("changes").Copy(), perms.Differences(info)
+	changes.Update(differences)
+	returned.Set("changes", changes)
+	if env.Test && differences != nil {
+		returned.Set("result", nil)
+	}
+	had := ownerOf(info)
+	return value.Tuple{returned, value.NewDict("luser", had.User, "lgroup", had.Group, "lmode", localfs.ModeOf(info.Mode()).String())}, err
 }
 
 func applyTemplate(ctx context.Context, env *function.Env, a struct {
