@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"slices"
 	"strings"
+	"unicode"
 
 	"salt/state/extension"
 	"salt/state/files"
@@ -41,8 +42,27 @@ func (c *checker) judgeRendering(saltenv, name string, r *rendering) {
 		s, message = note, "not checked, since it depends on a function that salt check does not run: "+message
 	case r.starved && inTemplate:
 		s, message = note, "not checked, since it may need pillar data (see --pillar-root): "+message
+	case inTemplate && c.Grains.Len() == 0 && c.readsGrains(saltenv, f.Position):
+		s, message = note, "not checked, since it may need a minion's own grains (see --grains): "+message
 	}
 	c.found(s, saltenv, f.Position, "%s", message)
+}
+
+// readsGrains reports whether a template's line asks for a grain that this machine lacks.
+func (c *checker) readsGrains(saltenv string, at source.Position) bool {
+	data, _ := c.env.Files.Read(c.ctx, saltenv, at.File) // one that cannot be read asks for nothing
+	pieces := strings.Split(source.Line(source.Decode(data), at.Line), "grains")
+	return slices.ContainsFunc(pieces[1:], func(after string) bool {
+		words := strings.FieldsFunc(after, func(r rune) bool { return r != '_' && !unicode.IsLetter(r) && !unicode.IsDigit(r) })
+		if len(words) > 1 && words[0] == "get" {
+			words = words[1:]
+		}
+		if len(words) == 0 || c.env.Grains().Has(words[0]) {
+			return false
+		}
+		// One slip away from a real grain is a misspelling.
+		return !isSlip(words[0], source.Nearest(words[0], value.Texts(c.env.Grains().Keys())))
+	})
 }
 
 // index holds what any SLS of the tree declares: by kind, as in sls.Missing, the IDs, names or SLS files.
