@@ -5,6 +5,7 @@ package mysql
 
 import (
 	f "salt/state/function"
+	"salt/state/modules/internal/ensure"
 )
 
 // Modules returns the mysql functions and the mysql_* states.
@@ -34,25 +35,25 @@ func functions() []f.Function {
 	return []f.Function{
 		f.Define("query", "Run SQL.", query),
 		f.Define("file_query", "Run a file of SQL.", fileQuery),
-		f.Query("quote_identifier", "Quote a name for use in SQL.", quoteIdentifier),
+		ensure.Query("quote_identifier", "Quote a name for use in SQL.", quoteIdentifier),
 
-		f.Query("version", "Return the server's version.", version),
-		f.Query("status", "Return the server's counters.", status),
-		f.Query("processlist", "List the server's sessions.", showing("SHOW FULL PROCESSLIST")),
-		f.Query("showvariables", "List a session's variables.", showing("SHOW VARIABLES")),
-		f.Query("showglobal", "List the server's variables.", showing("SHOW GLOBAL VARIABLES")),
-		f.Query("get_master_status", "Return the position of the binary log.", masterStatus),
-		f.Query("get_slave_status", "Describe a replica.", slaveStatus),
-		f.Query("slave_lag", "Return a replica's lag in seconds; -1 for no replica, -2 if stopped.", slaveLag),
-		f.Query("plugins_list", "List the plugins.", pluginsList),
-		f.Query("plugin_status", "Return a plugin's status, or nothing.", pluginStatus),
+		ensure.Query("version", "Return the server's version.", version),
+		ensure.Query("status", "Return the server's counters.", status),
+		ensure.Query("processlist", "List the server's sessions.", showing("SHOW FULL PROCESSLIST")),
+		ensure.Query("showvariables", "List a session's variables.", showing("SHOW VARIABLES")),
+		ensure.Query("showglobal", "List the server's variables.", showing("SHOW GLOBAL VARIABLES")),
+		ensure.Query("get_master_status", "Return the position of the binary log.", masterStatus),
+		ensure.Query("get_slave_status", "Describe a replica.", slaveStatus),
+		ensure.Query("slave_lag", "Return a replica's lag in seconds; -1 for no replica, -2 if stopped.", slaveLag),
+		ensure.Query("plugins_list", "List the plugins.", pluginsList),
+		ensure.Query("plugin_status", "Return a plugin's status, or nothing.", pluginStatus),
 		f.Define("plugin_add", "Install a plugin.", pluginAdd),
 		f.Define("plugin_remove", "Uninstall a plugin.", pluginRemove),
 
-		f.Query("db_list", "List the databases.", dbList),
-		f.Query("db_exists", "Report whether a database exists.", dbExists),
-		f.Query("db_get", "Return a database's character set and collation.", dbGet),
-		f.Query("db_tables", "List a database's tables, or return False.", dbTables),
+		ensure.Query("db_list", "List the databases.", dbList),
+		ensure.Query("db_exists", "Report whether a database exists.", dbExists),
+		ensure.Query("db_get", "Return a database's character set and collation.", dbGet),
+		ensure.Query("db_tables", "List a database's tables, or return False.", dbTables),
 		f.Define("db_create", "Create a database.", dbCreate),
 		f.Define("alter_db", "Change a database's character set or collation.", alterDB),
 		f.Define("db_remove", "Drop a database.", dbRemove),
@@ -60,16 +61,16 @@ func functions() []f.Function {
 		f.Define("db_repair", "Repair a database's tables.", maintain("REPAIR")),
 		f.Define("db_optimize", "Optimise a database's tables.", maintain("OPTIMIZE")),
 
-		f.Query("user_list", "List the accounts.", showing("SELECT User, Host FROM mysql.user")),
-		f.Query("user_exists", "Report whether an account exists, and has a password.", userExists),
-		f.Query("user_info", "Return an account's row of mysql.user.", userInfo),
-		f.Query("user_grants", "List an account's grants, or return False.", userGrants),
-		f.Query("verify_login", "Report whether a user can log in.", verifyLogin),
+		ensure.Query("user_list", "List the accounts.", showing("SELECT User, Host FROM mysql.user")),
+		ensure.Query("user_exists", "Report whether an account exists, and has a password.", userExists),
+		ensure.Query("user_info", "Return an account's row of mysql.user.", userInfo),
+		ensure.Query("user_grants", "List an account's grants, or return False.", userGrants),
+		ensure.Query("verify_login", "Report whether a user can log in.", verifyLogin),
 		f.Define("user_create", "Create an account.", userCreate),
 		f.Define("user_chpass", "Change an account's password.", userChpass),
 		f.Define("user_remove", "Drop an account.", userRemove),
 
-		f.Query("grant_exists", "Report whether an account holds privileges.", grantExists),
+		ensure.Query("grant_exists", "Report whether an account holds privileges.", grantExists),
 		f.Define("grant_add", "Grant privileges.", grantAdd),
 		f.Define("grant_revoke", "Revoke privileges.", grantRevoke),
 	}

@@ -5,6 +5,7 @@ package postgres
 
 import (
 	f "salt/state/function"
+	"salt/state/modules/internal/ensure"
 )
 
 // Modules returns the postgres functions and the postgres_* states.
@@ -49,25 +50,25 @@ func Modules() []f.Module {
 
 func functions() []f.Function {
 	return []f.Function{
-		f.Query("version", "Return the server's version.", version),
-		f.Define("psql_query", "Run a query and return its rows.", psqlQuery),
+		ensure.Query("version", "Return the server's version.", version),
+		f.Define("psql_query", "Run a query and return its rows.", ensure.OrEmpty(psqlQuery)),
 
-		f.Query("db_list", "Describe the databases.", list(databases)),
-		f.Query("db_exists", "Report whether a database exists.", exists(databases)),
+		ensure.Query("db_list", "Describe the databases.", list(databases)),
+		ensure.Query("db_exists", "Report whether a database exists.", exists(databases)),
 		f.Define("db_create", "Create a database.", dbCreate),
 		f.Define("db_alter", "Change a database's owner or tablespace.", dbAlter),
 		f.Define("db_remove", "Drop a database, and end its sessions.", dbRemove),
 		f.Define("owner_to", "Give a database and all that it holds to a role.", ownerTo),
 
-		f.Query("tablespace_list", "Describe the tablespaces.", list(tablespaces)),
-		f.Query("tablespace_exists", "Report whether a tablespace exists.", exists(tablespaces)),
+		ensure.Query("tablespace_list", "Describe the tablespaces.", list(tablespaces)),
+		ensure.Query("tablespace_exists", "Report whether a tablespace exists.", exists(tablespaces)),
 		f.Define("tablespace_create", "Create a tablespace.", tablespaceCreate),
 		f.Define("tablespace_alter", "Change a tablespace.", tablespaceAlter),
 		f.Define("tablespace_remove", "Drop a tablespace.", tablespaceRemove),
 
-		f.Query("user_list", "Describe the roles.", userList),
-		f.Query("role_get", "Describe one role, or return None.", roleGet),
-		f.Query("user_exists", "Report whether a role exists.", exists(roleNames)),
+		ensure.Query("user_list", "Describe the roles.", userList),
+		ensure.Query("role_get", "Describe one role, or return None.", roleGet),
+		ensure.Query("user_exists", "Report whether a role exists.", exists(roleNames)),
 		f.Define("user_create", "Create a role that may log in.", userCreate),
 		f.Define("user_update", "Change a role.", roleUpdate),
 		f.Define("user_remove", "Drop a role.", roleRemove),
@@ -75,36 +76,36 @@ func functions() []f.Function {
 		f.Define("group_update", "Change a role.", roleUpdate),
 		f.Define("group_remove", "Drop a role.", roleRemove),
 
-		f.Query("available_extensions", "Describe the extensions that can be installed.", list(availableExtensions)),
-		f.Query("installed_extensions", "Describe a database's extensions.", list(installedExtensions)),
-		f.Query("get_available_extension", "Describe one that can be installed.", get(availableExtensions)),
-		f.Query("get_installed_extension", "Describe one that is installed.", get(installedExtensions)),
-		f.Query("is_available_extension", "Report whether one can be installed.", exists(availableExtensions)),
-		f.Query("is_installed_extension", "Report whether one is installed.", exists(installedExtensions)),
-		f.Query("create_metadata", "Say what create_extension would have to do.", createMetadata),
+		ensure.Query("available_extensions", "Describe the extensions that can be installed.", list(availableExtensions)),
+		ensure.Query("installed_extensions", "Describe a database's extensions.", list(installedExtensions)),
+		ensure.Query("get_available_extension", "Describe one that can be installed.", get(availableExtensions)),
+		ensure.Query("get_installed_extension", "Describe one that is installed.", get(installedExtensions)),
+		ensure.Query("is_available_extension", "Report whether one can be installed.", exists(availableExtensions)),
+		ensure.Query("is_installed_extension", "Report whether one is installed.", exists(installedExtensions)),
+		ensure.Query("create_metadata", "Say what create_extension would have to do.", createMetadata),
 		f.Define("create_extension", "Install, move or upgrade an extension.", createExtension),
 		f.Define("drop_extension", "Drop an extension.", dropExtension),
 
-		f.Query("schema_list", "Describe a database's schemas.", schemaList),
-		f.Query("schema_get", "Describe one schema, or return None.", schemaGet),
-		f.Query("schema_exists", "Report whether a schema exists.", schemaExists),
+		ensure.Query("schema_list", "Describe a database's schemas.", schemaList),
+		ensure.Query("schema_get", "Describe one schema, or return None.", schemaGet),
+		ensure.Query("schema_exists", "Report whether a schema exists.", schemaExists),
 		f.Define("schema_create", "Create a schema.", schemaCreate),
 		f.Define("schema_remove", "Drop an empty schema.", schemaRemove),
 
-		f.Query("language_list", "List a database's languages.", languageList),
-		f.Query("language_exists", "Report whether a language is installed.", languageExists),
+		ensure.Query("language_list", "List a database's languages.", languageList),
+		ensure.Query("language_exists", "Report whether a language is installed.", languageExists),
 		f.Define("language_create", "Install a language.", languageCreate),
 		f.Define("language_remove", "Drop a language.", languageRemove),
 
-		f.Query("privileges_list", "Return who holds what on an object.", privilegesList),
-		f.Query("has_privileges", "Report whether a role holds privileges.", hasPrivileges),
+		ensure.Query("privileges_list", "Return who holds what on an object.", privilegesList),
+		ensure.Query("has_privileges", "Report whether a role holds privileges.", hasPrivileges),
 		f.Define("privileges_grant", "Grant privileges.", privilegesGrant),
 		f.Define("privileges_revoke", "Revoke privileges.", privilegesRevoke),
 
-		f.Query("datadir_exists", "Report whether a data directory is initialised.", datadirExists),
+		ensure.Query("datadir_exists", "Report whether a data directory is initialised.", datadirExists),
 		f.Define("datadir_init", "Initialise a data directory.", datadirInit),
-		f.Query("cluster_list", "List Debian's clusters.", clusterList),
-		f.Query("cluster_exists", "Report whether a cluster exists.", clusterExists),
+		ensure.Query("cluster_list", "List Debian's clusters.", clusterList),
+		ensure.Query("cluster_exists", "Report whether a cluster exists.", clusterExists),
 		f.Define("cluster_create", "Create a cluster.", clusterCreate),
 		f.Define("cluster_remove", "Delete a cluster and its data.", clusterRemove),
 	}

@@ -1,4 +1,5 @@
-// Package ensure holds the plan that most states of a server's objects come to: one action, worded in advance.
+// Package ensure holds what the modules for servers share: the plan that most of their states come to, which is one
+// action worded in advance, and queries that do not stop a template for want of the server.
 package ensure
 
 import (
