@@ -120,6 +120,9 @@ func (c *checker) checkPython(env *function.Env, saltenv, path, text string) {
 		c.found(unsupported, saltenv, failed.Position(), "%s", failed.Summary())
 	}
 	for _, f := range faults {
+		if f.Library != "" && c.hasNeighbour(env, saltenv, path, f.Library) {
+			continue
+		}
 		s := unsupported
 		if f.Local {
 			s = note
@@ -128,6 +131,14 @@ func (c *checker) checkPython(env *function.Env, saltenv, path, text string) {
 		}
 		c.found(s, saltenv, source.Position{File: path, Line: f.Line}, "%s", f.Message)
 	}
+}
+
+// hasNeighbour reports whether a module can import a library from the tree: from its own folder, or from _utils.
+func (c *checker) hasNeighbour(env *function.Env, saltenv, module, library string) bool {
+	return slices.ContainsFunc([]string{path.Dir(module), "_utils"}, func(folder string) bool {
+		_, err := env.Files.Stat(c.ctx, saltenv, path.Join(folder, library+".py"))
+		return err == nil
+	})
 }
 
 // pythonNames returns the name under which Salt loads a module, and its functions.

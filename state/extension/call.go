@@ -195,6 +195,8 @@ type Fault struct {
 	// Local is set if only this machine is known to be at fault, as for a library that is not installed.
 	Local  bool
 	Syntax bool
+	// Library names what is not installed, if that is the fault.
+	Library string
 }
 
 // Inspect checks a Python file's syntax and imports, without running any of it.
@@ -206,6 +208,7 @@ func Inspect(ctx context.Context, env *function.Env, name, text string) ([]Fault
 		found, _ := item.(*value.Dict)
 		line, _ := found.Get("line").(int)
 		faults = append(faults, Fault{Line: line, Message: found.Text("message"), Local: found.Has("local"), Syntax: found.Has("syntax")})
+		faults[len(faults)-1].Library = found.Text("library")
 	}
 	return faults, err
 }

@@ -36,7 +36,7 @@ func driverNamed(env *function.Env, name string) (driver, error) {
 	if plugin == nil {
 		return ours, unknown
 	}
-	call := func(ctx context.Context, env *function.Env, verb string, e entry, more ...value.Value) (value.Value, error) {
+	call := func(ctx context.Context, env *function.Env, verb string, e entry, more ...any) (value.Value, error) {
 		if env.Inert {
 			return nil, fmt.Errorf("the sdb driver '%s' was %w", name, function.ErrInert)
 		}

@@ -12,7 +12,7 @@ import (
 
 func (m master) matchModule() function.Module {
 	return function.Module{Name: "match", Functions: []function.Function{
-		function.Query("compound_matches", "Return a minion's id under 'res' if a target matches it.", m.compoundMatches),
+		function.Query("compound_matches", "Return a minion's id if a target matches it.", m.compoundMatches),
 	}}
 }
 

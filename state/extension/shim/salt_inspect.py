@@ -78,5 +78,5 @@ def faults(source: bytes) -> list[dict[str, Any]]:
             found.append({"line": line, "message": lacking(name)})
         elif top != "salt" and importlib.util.find_spec(top) is None:
             reported.append(top)
-            found.append({"line": line, "message": f"the Python library '{top}' is not installed here", "local": True})
+            found.append({"line": line, "message": f"the Python library '{top}' is not installed here", "local": True, "library": top})
     return found

@@ -30,7 +30,7 @@ type connection struct {
 	Login        string   `arg:"connection_user,keyword" doc:"Who connects; the default is mysql.user."`
 	LoginSecret  string   `arg:"connection_pass,keyword" doc:"The password; the default is mysql.pass."`
 	Current      string   `arg:"connection_db,keyword" doc:"The current database; the default is mysql.db."`
-	DefaultFile  string   `arg:"connection_default_file,keyword" doc:"An option file; the default is mysql.default_file."`
+	DefaultFile  string   `arg:"connection_default_file,keyword" doc:"A my.cnf; the default is mysql.default_file."`
 	DefaultGroup string   `arg:"connection_default_group,keyword" doc:"A group of it to read besides [client]."`
 	Charset      string   `arg:"connection_charset,keyword" doc:"Has no effect: text always travels as UTF-8."`
 	Flags        []string `arg:"client_flags,keyword" doc:"found_rows, multi_statements or multi_results."`

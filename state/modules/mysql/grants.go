@@ -80,7 +80,8 @@ func (h held) everything() bool {
 }
 
 func (h held) covers(p privilege) bool {
-	return p.name == "USAGE" || h.lists(p) || h.lists(privilege{name: p.name}) || p.name != grantOption && h.everything()
+	implied := p.name == "USAGE" || p.name != grantOption && h.everything()
+	return implied || h.lists(p) || h.lists(privilege{name: p.name})
 }
 
 // standing is an account and what it holds on a wish's scope, under each spelling of that.
@@ -209,7 +210,8 @@ func (d *tlsDemand) Bind(v value.Value) error {
 
 // statements returns what makes the account demand d, if it does not yet.
 func (d tlsDemand) statements(w who, row *value.Dict) []string {
-	present := tlsDemand{row.Text("ssl_type"), row.Text("ssl_cipher"), row.Text("x509_issuer"), row.Text("x509_subject")}
+	present := tlsDemand{kind: row.Text("ssl_type"), cipher: row.Text("ssl_cipher")}
+	present.issuer, present.subject = row.Text("x509_issuer"), row.Text("x509_subject")
 	if d.kind == "" || d == present {
 		return nil
 	}

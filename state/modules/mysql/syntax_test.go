@@ -10,7 +10,8 @@ import (
 
 func awkward() *rapid.Generator[string] {
 	pieces := []string{"a", "`", "'", `"`, `\`, ";", ",", ".", "(", ")", " ON ", " TO ", "-- ", "/*", "#", "\n"}
-	return rapid.Map(rapid.SliceOfN(rapid.SampledFrom(pieces), 1, 8), func(p []string) string { return strings.Join(p, "") })
+	join := func(chosen []string) string { return strings.Join(chosen, "") }
+	return rapid.Map(rapid.SliceOfN(rapid.SampledFrom(pieces), 1, 8), join)
 }
 
 func TestQuotedTextNeverEndsAStatement(t *testing.T) {

@@ -76,7 +76,7 @@ func functions() []f.Function {
 		f.Define("group_update", "Change a role.", roleUpdate),
 		f.Define("group_remove", "Drop a role.", roleRemove),
 
-		ensure.Query("available_extensions", "Describe the extensions that can be installed.", list(availableExtensions)),
+		ensure.Query("available_extensions", "Describe what can be installed.", list(availableExtensions)),
 		ensure.Query("installed_extensions", "Describe a database's extensions.", list(installedExtensions)),
 		ensure.Query("get_available_extension", "Describe one that can be installed.", get(availableExtensions)),
 		ensure.Query("get_installed_extension", "Describe one that is installed.", get(installedExtensions)),

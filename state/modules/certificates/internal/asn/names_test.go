@@ -32,8 +32,9 @@ func TestANameSurvivesItsText(t *testing.T) {
 // A peer chooses what an extension says, and a file what one holds.
 func TestNoExtensionPanics(t *testing.T) {
 	words := rapid.SampledFrom([]value.Value{
-		"", "critical", "hash", "CA:true", "keyid", "issuer:always", "issuer:copy", "DNS:", "IP:1/", "OCSP;", "1.2", "9",
-		"permitted", ":", ";", -1, true, nil, value.NewDict(), value.NewDict("fullname", "URI:x"), value.NewList(),
+		"", "critical", "hash", "CA:true", "keyid", "issuer:always", "issuer:copy", "DNS:", "IP:1/", "OCSP;",
+		"1.2", "9", "permitted", ":", ";", -1, true, nil,
+		value.NewDict(), value.NewDict("fullname", "URI:x"), value.NewList(),
 	})
 	rapid.Check(t, func(t *rapid.T) {
 		k := rapid.SampledFrom(kinds()).Draw(t, "kind")
