@@ -106,7 +106,8 @@ func scratch(data []byte) (string, error) {
 	return file.Name(), err
 }
 
-// verify checks content against detached signatures. Without any, content holds its own, and signed gets what it covers.
+// verify checks content against detached signatures. Without any, content holds its own, and signed gets
+// what it covers.
 func (v Verification) verify(
 	ctx context.Context, env *function.Env, saltenv string, content io.ReadSeeker, detached value.Value, signed io.Writer,
 ) error {
@@ -145,7 +146,9 @@ func (v Verification) verify(
 	return nil
 }
 
-func (k Keys) gpg(ctx context.Context, env *function.Env, in io.Reader, out io.Writer, operands []string) (string, error) {
+func (k Keys) gpg(
+	ctx context.Context, env *function.Env, in io.Reader, out io.Writer, operands []string,
+) (string, error) {
 	// The status shares a stream with the messages, in which gpg escapes any line break of a stranger's.
 	argv := []string{"gpg", "--batch", "--no-tty", "--no-auto-key-retrieve", "--status-fd", "2"}
 	if k.GnupgHome != "" {

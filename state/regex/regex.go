@@ -6,6 +6,7 @@
 package regex
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"iter"
@@ -47,6 +48,17 @@ type Pattern struct {
 	names  []GroupName
 	limit  time.Duration
 	forms  [formCount]func() (*regexp2.Regexp, error)
+	ctx    context.Context // nil unless Within made this copy
+}
+
+// Within returns a copy that tries no further match once ctx has ended. One match is bounded by the time limit alone.
+func (p *Pattern) Within(ctx context.Context) *Pattern {
+	if p == nil {
+		return nil
+	}
+	bound := *p
+	bound.ctx = ctx
+	return &bound
 }
 
 // GroupName ties a named group to its number.
@@ -148,6 +160,9 @@ func (p *Pattern) first(f form, text string) (*Match, error) {
 
 // find also returns the index of the rune at which the match ends.
 func (p *Pattern) find(f form, s subject, from int) (*Match, int, error) {
+	if p.ctx != nil && p.ctx.Err() != nil {
+		return nil, 0, context.Cause(p.ctx)
+	}
 	re, err := p.forms[f]()
 	if err != nil {
 		return nil, 0, err

@@ -1,6 +1,7 @@
 package regex
 
 import (
+	"context"
 	"errors"
 	"strings"
 	"testing"
@@ -112,4 +113,16 @@ func FuzzPattern(f *testing.F) {
 			t.Error("a text does not match its escaped form")
 		}
 	})
+}
+
+func TestAStoppedJobTriesNoMatch(t *testing.T) {
+	pattern, _ := Compile("a", 0)
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	if _, _, err := pattern.Within(ctx).Sub("b", "aaa", 0); !errors.Is(err, context.Canceled) {
+		t.Error("got", err)
+	}
+	if match, err := pattern.Search("a"); match == nil {
+		t.Error("the shared pattern was stopped too:", err)
+	}
 }

@@ -104,7 +104,8 @@ func (r *rendering) renderConfigured(s stateconf, words []string) error {
 	return nil
 }
 
-// stateconfExtensions holds the settings that a job's files have so far given, with extend, to the files that they include.
+// stateconfExtensions holds the settings that a job's files have so far given, with extend, to the files
+// that they include.
 type stateconfExtensions struct{ byID sync.Map }
 
 func (x *stateconfExtensions) note(s stateconf, extend *value.Dict) {
@@ -252,7 +253,8 @@ func (s stateconf) resolveFiles(high *value.Dict) {
 	}
 }
 
-// rename spells out the IDs that start with a dot, which as in Salt then come after the others, and the references to them.
+// rename spells out the IDs that start with a dot, which as in Salt then come after the others, and the
+// references to them.
 func (s stateconf) rename(high *value.Dict) error {
 	for _, id := range high.Keys() {
 		states := high.Dict(id)

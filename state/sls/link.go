@@ -58,7 +58,8 @@ func (l *linker) link() {
 		}
 	}
 	for target, probe := range l.probes {
-		l.plan.Steps[probe].Requisites = slices.DeleteFunc(slices.Clone(l.plan.Steps[target].Requisites), func(r Requisite) bool { return r.Implied })
+		l.plan.Steps[probe].Requisites = slices.DeleteFunc(slices.Clone(l.plan.Steps[target].Requisites),
+			func(r Requisite) bool { return r.Implied })
 		l.plan.Steps[probe].Groups = l.plan.Steps[target].Groups
 	}
 }
@@ -141,7 +142,8 @@ func (l *linker) depend(step int, on Requisite) {
 
 func (l *linker) dangle(step int, key string, ref reference) {
 	switch c := l.chunks[step]; {
-	case ref.module == "sls" && regex.IsGlob(ref.target), ref.module == anyModule && (key == "listen" || key == "listen_in"):
+	case ref.module == "sls" && regex.IsGlob(ref.target),
+		ref.module == anyModule && (key == "listen" || key == "listen_in"):
 		// Salt lets these match nothing.
 	case key == "listen":
 		l.plan.Unheard = append(l.plan.Unheard, Dangling{ref.module, ref.target, ref.at.position(), -1})

@@ -7,7 +7,8 @@ import (
 	"testing"
 )
 
-// The child stands for one that another goroutine is starting: it holds the descriptor that the script was written through.
+// The child stands for one that another goroutine is starting: it holds the descriptor that the script was
+// written through.
 func TestAWrittenFileCanBeRunAtOnce(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "script")
 	draft, err := NewDraft(path, 0o700)

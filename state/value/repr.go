@@ -56,9 +56,37 @@ func Repr(v Value) string {
 type printer struct {
 	strings.Builder
 	open []Value // the containers being printed, to notice a cycle
+	// printed says where each container's text stands, once there is so much that parts may be shared.
+	printed map[identity][2]int
 }
 
 func (p *printer) print(v Value) {
+	const much = 1 << 20
+	id, shareable := identity{}, false
+	if p.Len() > much {
+		id, shareable = identify(v)
+	}
+	if !shareable {
+		p.printContent(v)
+		return
+	}
+	if span, seen := p.printed[id]; seen {
+		room := max(MaxText+1-p.Len(), 0)
+		p.WriteString(p.String()[span[0]:min(span[1], span[0]+room)])
+		return
+	}
+	start := p.Len()
+	p.printContent(v)
+	const worthKeeping = 256
+	if p.Len()-start >= worthKeeping {
+		if p.printed == nil {
+			p.printed = map[identity][2]int{}
+		}
+		p.printed[id] = [2]int{start, p.Len()}
+	}
+}
+
+func (p *printer) printContent(v Value) {
 	switch v := v.(type) {
 	case nil:
 		p.WriteString("None")
@@ -102,13 +130,13 @@ func (p *printer) print(v Value) {
 	}
 }
 
-func (p *printer) container(identity Value, start, end string, n int, item func(int)) {
+func (p *printer) container(self Value, start, end string, n int, item func(int)) {
 	p.WriteString(start)
-	if len(p.open) > MaxDepth || identity != nil && slices.Contains(p.open, identity) {
+	if len(p.open) > MaxDepth || self != nil && slices.Contains(p.open, self) {
 		p.WriteString("..." + end)
 		return
 	}
-	p.open = append(p.open, identity)
+	p.open = append(p.open, self)
 	for i := 0; i < n && p.Len() <= MaxText; i++ {
 		if i > 0 {
 			p.WriteString(", ")

@@ -86,3 +86,14 @@ func TestALargeDictKeepsOrderThroughDeletions(t *testing.T) {
 		}
 	})
 }
+
+func TestSharedPartsPrintAsCopiesDo(t *testing.T) {
+	var shared Value = "leaf"
+	want := "'leaf'"
+	for range 18 {
+		shared, want = NewList(shared, Tuple{shared}), "["+want+", ("+want+",)]"
+	}
+	if Repr(shared) != want {
+		t.Error("the text differs")
+	}
+}

@@ -26,7 +26,8 @@ func TestARedirectTellsAnotherServerNothing(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for to, want := range map[string]string{"/file": "user=ada referer=", own.URL: "user=ada referer=", other.URL: "user= referer="} {
+	for to, want := range map[string]string{"/file": "user=ada referer=", own.URL: "user=ada referer=",
+		other.URL: "user= referer="} {
 		response, err := client.Get(strings.Replace(own.URL, "//", "//ada:pw@", 1) + "/?token=abc&to=" + url.QueryEscape(to))
 		if err != nil {
 			t.Fatal(err)

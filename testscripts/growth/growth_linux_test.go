@@ -69,7 +69,8 @@ func call(b *testing.B, files map[string]string, arguments ...string) cost {
 		rig.Write(b, filepath.Join(dir, name), text)
 	}
 	// A child's peak starts at its parent's, so a small program starts the one that is measured.
-	argv := append([]string{"-f", "%M", "-o", "peak", "timeout", "60", conformance.Binary(b), "call", "-c", dir}, arguments...)
+	argv := append([]string{"-f", "%M", "-o", "peak", "timeout", "60", conformance.Binary(b), "call", "-c", dir},
+		arguments...)
 	command := exec.Command("/usr/bin/time", argv...)
 	command.Dir = dir
 	if output, err := command.CombinedOutput(); err != nil {

@@ -64,9 +64,11 @@ func requisiteRows() []row {
 		applied("states in a dry run", 3000, each("{{ dir }}/d{{ i }}/f: file.managed"), nil, "test=True"),
 		applied("names of one state", 3000, "s:\n  test.nop: [names: {{ range(n) | map('string') | list | json }}]", nil),
 		applied("included files", 500, "include: [part.*]", included),
-		applied("a chain of requisites", 3000, "s0: test.nop\n"+each("s{{ i + 1 }}:\n  test.nop: [require: [s{{ i }}]]"), nil),
+		applied("a chain of requisites", 3000,
+			"s0: test.nop\n"+each("s{{ i + 1 }}:\n  test.nop: [require: [s{{ i }}]]"), nil),
 		applied("states that require one SLS", 2000, requiring("require: [sls: first]"), first),
-		applied("states that watch one glob", 2000, "include: [first]\n"+each("b{{ i }}:\n  module.wait: [name: test.true, watch: [test: a*]]"), first),
+		applied("states that watch one glob", 2000,
+			"include: [first]\n"+each("b{{ i }}:\n  module.wait: [name: test.true, watch: [test: a*]]"), first),
 		applied("states that each require a glob", 2000, requiring("require: [test: a{{ i }}-*]"), first),
 		applied("require_in of one state", 3000, "last: test.nop\n"+each("s{{ i }}:\n  test.nop: [require_in: [last]]"), nil),
 		applied("listeners", 2000, requiring("listen: [test: a{{ i }}-x]"), first),
@@ -98,7 +100,8 @@ func fileRows() []row {
 		applied("file.replace", 10000, edit("file.replace: [pattern: old, repl: new]"), file("f", "old #")),
 		applied("file.keyvalue", 10000, edit("file.keyvalue:"+list("key_values", "k{{ i }}: new")), file("f", "k#=old")),
 		applied("file.line", 20000, edit("file.line: [mode: insert, location: end, content: new]"), file("f", "old #")),
-		applied("ini.options_present", 5000, edit("ini.options_present:"+list("sections", "k{{ i }}: new")), file("f", "k#=old")),
+		applied("ini.options_present", 5000, edit("ini.options_present:"+list("sections", "k{{ i }}: new")),
+			file("f", "k#=old")),
 		applied("file.accumulated", 2000, edit("file.blockreplace: [append_if_not_found: True]\n")+each(
 			"s{{ i }}:\n  file.accumulated: [name: a, filename: {{ dir }}/f, text: t{{ i }}, require_in: [file: {{ dir }}/f]]"),
 			file("f", "old")),
@@ -108,11 +111,14 @@ func fileRows() []row {
 func dataRows() []row {
 	const dict = "{% set d = {} %}{% for i in range(n) %}{% do d.update({i: {'k': [i]}}) %}{% endfor %}"
 	pillar := func(n int) map[string]string {
-		return map[string]string{"pillar/top.sls": "base: {'*': [a, b]}", "pillar/a.sls": lines(n, "k#: {a: 1}"), "pillar/b.sls": lines(n, "k#: {b: 1}")}
+		return map[string]string{"pillar/top.sls": "base: {'*': [a, b]}", "pillar/a.sls": lines(n, "k#: {a: 1}"),
+			"pillar/b.sls": lines(n, "k#: {b: 1}")}
 	}
 	return []row{
-		computed("deleting from a dict", 30000, dict+"{% for i in range(n) %}{% do d.pop(i) %}{% endfor %}{% set count = n - d | length %}"),
-		computed("unique and difference of dicts", 10000, dict+"{% set count = d.values() | unique | difference([{}] * n) | length %}"),
+		computed("deleting from a dict", 30000,
+			dict+"{% for i in range(n) %}{% do d.pop(i) %}{% endfor %}{% set count = n - d | length %}"),
+		computed("unique and difference of dicts", 10000,
+			dict+"{% set count = d.values() | unique | difference([{}] * n) | length %}"),
 		computed("sorting", 30000, dict+"{% set count = d.values() | sort(attribute='k', reverse=True) | length %}"),
 		computed("writing and reading JSON", 20000, dict+"{% set count = d | json | load_json | length %}"),
 		computed("writing and reading YAML", 20000, dict+"{% set count = d | yaml | load_yaml | length %}"),

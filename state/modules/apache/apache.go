@@ -151,7 +151,8 @@ func serverStatus(ctx context.Context, env *function.Env, a struct {
 	profile, _ := configured.Value.(*value.Dict)
 	url := cmp.Or(profile.Text("url"), "http://localhost/server-status") + "?auto"
 	answer, err := env.Call(ctx, "http.query", []value.Value{url}, value.NewDict(
-		"username", profile.Get("user"), "password", profile.Get("pass"), "timeout", cmp.Or(profile.Get("timeout"), value.Value(5))))
+		"username", profile.Get("user"), "password", profile.Get("pass"), "timeout",
+		cmp.Or(profile.Get("timeout"), value.Value(5))))
 	page, _ := answer.Value.(*value.Dict)
 	if err != nil || page.Has("error") {
 		return nil, cmp.Or(err, fmt.Errorf("the status page could not be read: %s", page.Text("error")))

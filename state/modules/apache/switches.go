@@ -24,7 +24,8 @@ type kind struct {
 }
 
 func kinds() []kind {
-	return []kind{{"module", "mod", "mods", ".load"}, {"site", "site", "sites", ".conf"}, {"conf", "conf", "conf", ".conf"}}
+	return []kind{{"module", "mod", "mods", ".load"}, {"site", "site", "sites", ".conf"},
+		{"conf", "conf", "conf", ".conf"}}
 }
 
 type switchArgs struct {

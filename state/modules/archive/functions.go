@@ -44,7 +44,9 @@ type fetching struct {
 }
 
 // read fetches an archive for use, and afterwards takes it from the cache if clean is set.
-func (f fetching) read(ctx context.Context, env *function.Env, name, format string, clean bool, use func(reader) error) error {
+func (f fetching) read(
+	ctx context.Context, env *function.Env, name, format string, clean bool, use func(reader) error,
+) error {
 	l, err := files.Locate(name, env.SaltenvOr(f.Saltenv))
 	if err != nil {
 		return err

@@ -48,7 +48,8 @@ func (x *extraction) placeByTar(ctx context.Context) error {
 		return x.from.Explain(err)
 	}
 	flags := "t" + strings.TrimPrefix(x.tool[1], "xv")
-	argv := slices.Concat([]string{"tar", flags}, x.tool[2:], []string{"--show-transformed-names", "--quoting-style=c", "-f", file})
+	argv := slices.Concat([]string{"tar", flags}, x.tool[2:],
+		[]string{"--show-transformed-names", "--quoting-style=c", "-f", file})
 	children := x.env.Proc
 	children.User = "" // the cache is ours alone
 	result, err := children.Check(ctx, proc.Command{Argv: argv, Dir: "/", Env: []string{"LC_ALL=C"}})

@@ -28,7 +28,7 @@ type block struct {
 
 var errNoMarkers = errors.New("Cannot edit marked block. Markers were not found in file.")
 
-func (b *block) apply(text string) (string, error) {
+func (b *block) apply(ctx context.Context, text string) (string, error) {
 	if ways := slices.DeleteFunc([]bool{b.Append, b.Prepend, b.Before != "", b.After != ""}, func(set bool) bool { return !set }); len(ways) > 1 {
 		return "", errors.New("Only one of append_if_not_found, prepend_if_not_found, insert_before_match, and insert_after_match is permitted")
 	}
@@ -59,10 +59,10 @@ func (b *block) apply(text string) (string, error) {
 	if found {
 		return out.String(), nil
 	}
-	return b.insert(text, b.Start+end+body+b.End+end)
+	return b.insert(ctx, text, b.Start+end+body+b.End+end)
 }
 
-func (b *block) insert(text, whole string) (string, error) {
+func (b *block) insert(ctx context.Context, text, whole string) (string, error) {
 	switch {
 	case b.Prepend:
 		return whole + text, nil
@@ -75,7 +75,7 @@ func (b *block) insert(text, whole string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	offset := 0
+	pattern, offset := pattern.Within(ctx), 0
 	for line := range strings.Lines(text) {
 		match, err := pattern.Search(chomp(line) + "\n")
 		if match == nil && err == nil || b.After != "" {
@@ -108,7 +108,7 @@ func planBlock(ctx context.Context, env *function.Env, a struct {
 		return function.Plan{}, err
 	}
 	a.Content += strings.Join(texts, "")
-	text, err := a.apply(d.text)
+	text, err := a.apply(ctx, d.text)
 	if err != nil {
 		return function.Plan{}, fmt.Errorf("Encountered error managing block: %w", err)
 	}
@@ -126,7 +126,7 @@ func blockReplace(ctx context.Context, env *function.Env, a struct {
 		return nil, err
 	}
 	a.Newline = cmp.Or(a.Newline, new(false))
-	text, err := a.apply(d.text)
+	text, err := a.apply(ctx, d.text)
 	if err != nil {
 		return nil, err
 	}

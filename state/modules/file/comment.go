@@ -26,7 +26,7 @@ type toggled struct {
 	already       bool     // some line was as it should be
 }
 
-func (c commenting) toggle(text string, comment bool) (t toggled, err error) {
+func (c commenting) toggle(ctx context.Context, text string, comment bool) (t toggled, err error) {
 	if c.Char == "" {
 		return t, errors.New("'char' must not be empty")
 	}
@@ -34,7 +34,11 @@ func (c commenting) toggle(text string, comment bool) (t toggled, err error) {
 	if err != nil {
 		return t, err
 	}
+	pattern = pattern.Within(ctx)
 	matches := func(line string) bool {
+		if err != nil {
+			return false // else each further line could take the whole time limit too
+		}
 		match, matchErr := pattern.Match(chomp(line) + "\n")
 		err = cmp.Or(err, matchErr)
 		return match != nil
@@ -66,12 +70,12 @@ func (c commenting) toggle(text string, comment bool) (t toggled, err error) {
 	return t, err
 }
 
-func (c commenting) plan(env *function.Env, name nameArg, comment, ignoreMissing bool) (function.Plan, error) {
+func (c commenting) plan(ctx context.Context, env *function.Env, name nameArg, comment, ignoreMissing bool) (function.Plan, error) {
 	d, err := name.document()
 	if err != nil {
 		return function.Plan{}, err
 	}
-	t, err := c.toggle(d.text, comment)
+	t, err := c.toggle(ctx, d.text, comment)
 	already, done, shown := "Pattern already uncommented", "Uncommented lines successfully", c.Regex
 	if comment {
 		already, done, shown = "Pattern already commented", "Commented lines successfully", strings.TrimSuffix(strings.TrimPrefix(c.Regex, "^"), "$")
@@ -90,21 +94,21 @@ func (c commenting) plan(env *function.Env, name nameArg, comment, ignoreMissing
 	return function.Refused("%s: Pattern not found", shown), nil
 }
 
-func planComment(_ context.Context, env *function.Env, a struct {
+func planComment(ctx context.Context, env *function.Env, a struct {
 	nameArg
 	commenting
 	IgnoreMissing bool `arg:"ignore_missing" doc:"Succeed if no line matches."`
 },
 ) (function.Plan, error) {
-	return a.plan(env, a.nameArg, true, a.IgnoreMissing)
+	return a.plan(ctx, env, a.nameArg, true, a.IgnoreMissing)
 }
 
-func planUncomment(_ context.Context, env *function.Env, a struct {
+func planUncomment(ctx context.Context, env *function.Env, a struct {
 	nameArg
 	commenting
 },
 ) (function.Plan, error) {
-	return a.plan(env, a.nameArg, false, false)
+	return a.plan(ctx, env, a.nameArg, false, false)
 }
 
 type commentArgs struct {
@@ -118,7 +122,7 @@ func (a commentArgs) perform(ctx context.Context, env *function.Env, comment boo
 	if err != nil {
 		return nil, err
 	}
-	t, err := a.toggle(d.text, comment)
+	t, err := a.toggle(ctx, d.text, comment)
 	if err != nil || t.text == d.text {
 		return false, err
 	}

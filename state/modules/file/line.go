@@ -39,6 +39,7 @@ func (e *lineEdit) reporting() reportArgs {
 
 // lineFile is a file's lines, each with its end, and the content that is to go among them.
 type lineFile struct {
+	ctx     context.Context
 	lines   []string
 	end     string
 	content string
@@ -51,6 +52,7 @@ func (f *lineFile) find(probe string) (found []int, err error) {
 		return nil, nil
 	}
 	pattern, badRegex := regex.Compile(probe, regex.DotAll)
+	pattern = pattern.Within(f.ctx)
 	for i, line := range f.lines {
 		var match *regex.Match
 		if badRegex == nil {
@@ -102,7 +104,7 @@ func (f *lineFile) put(start, stop, model int) {
 	f.lines = slices.Replace(f.lines, start, stop, strings.TrimRight(line, " \t")+f.end)
 }
 
-func (e *lineEdit) apply(text string) (string, error) {
+func (e *lineEdit) apply(ctx context.Context, text string) (string, error) {
 	mode := strings.ToLower(e.Mode)
 	switch {
 	case mode == "":
@@ -113,7 +115,10 @@ func (e *lineEdit) apply(text string) (string, error) {
 		return "", errors.New("Content can only be empty if mode is ['delete']")
 	}
 	whole := localfs.Terminated(text)
-	f := lineFile{lines: localfs.Lines(whole), end: localfs.LineEnd(text), content: chomp(*cmp.Or(e.Content, new(""))), indent: e.Indent}
+	f := lineFile{
+		ctx: ctx, lines: localfs.Lines(whole), end: localfs.LineEnd(text),
+		content: chomp(*cmp.Or(e.Content, new(""))), indent: e.Indent,
+	}
 	var err error
 	switch {
 	case mode == "delete" || mode == "replace":
@@ -213,7 +218,7 @@ func (f *lineFile) placeBetween(after, before int, ensure bool) error {
 	return nil
 }
 
-func planLine(_ context.Context, env *function.Env, a struct {
+func planLine(ctx context.Context, env *function.Env, a struct {
 	nameArg
 	lineEdit
 	Create bool `arg:"create" doc:"Create the file if it is missing."`
@@ -230,7 +235,7 @@ func planLine(_ context.Context, env *function.Env, a struct {
 	if err != nil {
 		return function.Plan{}, err
 	}
-	text, err := a.apply(d.text)
+	text, err := a.apply(ctx, d.text)
 	if err != nil {
 		return function.Plan{}, err
 	}
@@ -270,7 +275,7 @@ func line(ctx context.Context, env *function.Env, a struct {
 	} else if err != nil {
 		return nil, err
 	}
-	text, err := a.apply(d.text)
+	text, err := a.apply(ctx, d.text)
 	if err != nil || text == d.text {
 		return false, err
 	}

@@ -133,7 +133,8 @@ func planPruned(ctx context.Context, _ *function.Env, a struct {
 		return function.Unchanged("No empty directory to remove under %s", name), nil
 	}
 	predicted := value.NewDict("deleted", name)
-	return function.Pending("Directory "+name+" is set for removal", predicted, func(context.Context) (function.Outcome, error) {
+	comment := "Directory " + name + " is set for removal"
+	return function.Pending(comment, predicted, func(context.Context) (function.Outcome, error) {
 		p.remove()
 		switch {
 		case failed():

@@ -30,7 +30,7 @@ func compileForFile(pattern string, flags regex.Flags) (*regex.Pattern, error) {
 	return regex.Compile(pattern, flags&^regex.Unicode|regex.ASCII)
 }
 
-func (s *substitution) apply(text string) (string, error) {
+func (s *substitution) apply(ctx context.Context, text string) (string, error) {
 	if s.Append && s.Prepend {
 		return "", errors.New("Only one of append and prepend_if_not_found is permitted")
 	}
@@ -45,7 +45,7 @@ func (s *substitution) apply(text string) (string, error) {
 	if s.Fallback != nil {
 		line = *s.Fallback
 	}
-	replaced, count, err := pattern.Sub(template, text, max(s.Count, 0))
+	replaced, count, err := pattern.Within(ctx).Sub(template, text, max(s.Count, 0))
 	if err != nil || count > 0 || !s.Append && !s.Prepend {
 		return replaced, err
 	}
@@ -59,7 +59,7 @@ func (s *substitution) apply(text string) (string, error) {
 	return localfs.Terminated(text) + line + end, nil
 }
 
-func planReplace(_ context.Context, env *function.Env, a struct {
+func planReplace(ctx context.Context, env *function.Env, a struct {
 	nameArg
 	substitution
 },
@@ -70,7 +70,7 @@ func planReplace(_ context.Context, env *function.Env, a struct {
 	} else if err != nil {
 		return function.Plan{}, err
 	}
-	text, err := a.apply(d.text)
+	text, err := a.apply(ctx, d.text)
 	if err != nil {
 		return function.Plan{}, err
 	}
@@ -94,7 +94,7 @@ func replace(ctx context.Context, env *function.Env, a struct {
 	} else if err != nil {
 		return nil, err
 	}
-	text, err := a.apply(d.text)
+	text, err := a.apply(ctx, d.text)
 	if err != nil {
 		return nil, err
 	}

@@ -22,11 +22,13 @@ func stageFunctions() []function.Function {
 	return []function.Function{
 		function.Query("source_list", "Return the first of the sources that exists, and its hash.", sourceList),
 		function.Define("get_source_sum", "Return the hash that a source_hash stands for.", getSourceSum),
-		function.Define("get_managed", "Fetch and render a source; return its path here, its hash, and any fault.", getManaged),
+		function.Define("get_managed", "Fetch and render a source; return its path here, its hash, and any fault.",
+			getManaged),
 		function.Define("check_managed_changes", "Return the changes that file.managed would make.", checkManagedChanges),
 		function.Define("check_managed", "Say whether file.managed would change anything, and what.", checkManaged),
 		function.Define("manage_file", "Put a source in place, and return as the state file.managed does.", manageFile),
-		function.Define("check_perms", "Give a path its owner and mode, and note the changes in a state's return.", checkPerms),
+		function.Define("check_perms", "Give a path its owner and mode, and note the changes in a state's return.",
+			checkPerms),
 		function.Define("apply_template_on_contents", "Render a text as a template.", applyTemplate),
 		function.Define("get_diff", "Return the difference between two files or sources.", getDiff),
 	}
@@ -307,7 +309,8 @@ func checkPerms(_ context.Context, env *function.Env, a struct {
 		returned.Set("result", nil)
 	}
 	had := ownerOf(info)
-	return value.Tuple{returned, value.NewDict("luser", had.User, "lgroup", had.Group, "lmode", localfs.ModeOf(info.Mode()).String())}, err
+	return value.Tuple{returned, value.NewDict("luser", had.User, "lgroup", had.Group, "lmode",
+		localfs.ModeOf(info.Mode()).String())}, err
 }
 
 func applyTemplate(ctx context.Context, env *function.Env, a struct {

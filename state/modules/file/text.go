@@ -131,7 +131,7 @@ func containsText(_ context.Context, _ *function.Env, a struct {
 	return there && strings.Contains(text, strings.TrimSpace(a.Text)), err
 }
 
-func containsRegex(_ context.Context, _ *function.Env, a struct {
+func containsRegex(ctx context.Context, _ *function.Env, a struct {
 	onePath
 	Regex string `arg:"regex,required" doc:"A Python regex."`
 	Strip string `arg:"lchar" doc:"Characters to strip from the start of each line."`
@@ -142,6 +142,7 @@ func containsRegex(_ context.Context, _ *function.Env, a struct {
 	if err = cmp.Or(badRegex, err); err != nil {
 		return false, err
 	}
+	pattern = pattern.Within(ctx)
 	for line := range strings.Lines(text) {
 		if match, err := pattern.Search(strings.TrimLeft(chomp(line), a.Strip) + "\n"); match != nil || err != nil {
 			return match != nil, err

@@ -66,7 +66,8 @@ func (t tool) program(env *function.Env, arguments ...string) (cmd.Program, erro
 		root = localfs.ExpandUser("~" + t.Runas + "/.rbenv")
 	}
 	if manager := filepath.Join(root, "bin", "rbenv"); localfs.IsFile(manager) {
-		p.Argv, p.Env = slices.Concat([]string{manager, "exec"}, p.Argv), value.NewDict("RBENV_ROOT", root, "RBENV_VERSION", t.Ruby)
+		p.Argv, p.Env = slices.Concat([]string{manager, "exec"}, p.Argv),
+			value.NewDict("RBENV_ROOT", root, "RBENV_VERSION", t.Ruby)
 	} else if t.Ruby != "" {
 		env.Log.Warn("'ruby' has no effect, since neither RVM nor rbenv is installed")
 	}
@@ -187,7 +188,10 @@ func list(ctx context.Context, env *function.Env, a listArgs) (*value.Dict, erro
 		return nil, err
 	}
 	output, err := a.run(ctx, env, append([]string{"list"}, strings.Fields(a.Prefix)...)...)
-	return inBrackets(output, func(versions string) value.Value { return value.Strings(strings.Split(versions, ", ")) }), err
+	return inBrackets(output, func(versions string) value.Value {
+		return value.Strings(strings.Split(versions,
+			", "))
+	}), err
 }
 
 func listUpgrades(ctx context.Context, env *function.Env, a tool) (*value.Dict, error) {

@@ -88,7 +88,8 @@ func planInstalled(ctx context.Context, env *function.Env, a struct {
 	case has:
 		return function.Unchanged("Gem is already installed."), nil
 	}
-	d := deed{"The gem " + a.Name + " would have been installed", "Gem was successfully installed", "Could not install gem", "Installed"}
+	d := deed{"The gem " + a.Name + " would have been installed", "Gem was successfully installed",
+		"Could not install gem", "Installed"}
 	return a.pending(env, d, a.arguments(a.Name)...), nil
 }
 
@@ -99,7 +100,8 @@ func planRemoved(ctx context.Context, env *function.Env, a stateArgs) (function.
 	if err != nil || !slices.ContainsFunc(value.Texts(value.Listify(gems.Get(a.Name))), removable) {
 		return function.Unchanged("Gem is not installed."), err
 	}
-	d := deed{"The gem " + a.Name + " would have been removed", "Gem was successfully removed.", "Could not remove gem", "Removed"}
+	d := deed{"The gem " + a.Name + " would have been removed", "Gem was successfully removed.",
+		"Could not remove gem", "Removed"}
 	return a.pending(env, d, "uninstall", "--all", "--executables", a.Name), nil
 }
 
@@ -128,6 +130,7 @@ func planSourceRemoved(ctx context.Context, env *function.Env, a stateArgs) (fun
 	if err != nil || url == "" {
 		return function.Unchanged("Gem source is already removed."), err
 	}
-	d := deed{"The gem source would have been removed.", "Gem source was successfully removed.", "Could not remove gem source", "Removed"}
+	d := deed{"The gem source would have been removed.", "Gem source was successfully removed.",
+		"Could not remove gem source", "Removed"}
 	return a.pending(env, d, "sources", "--remove="+url), nil
 }

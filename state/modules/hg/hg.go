@@ -33,7 +33,8 @@ func Module() function.Module {
 			function.Define("update", "Check out a revision.", update),
 			function.Define("status", "List the files that differ, by how they do.", status),
 		},
-		States: []function.State{function.DefineState("latest", "Have a checkout at a repository's newest revision.", planLatest)},
+		States: []function.State{function.DefineState("latest", "Have a checkout at a repository's newest revision.",
+			planLatest)},
 	}
 }
 
@@ -46,7 +47,9 @@ type asUser struct {
 }
 
 // run gives hg its operands after "--", so that none can be an option.
-func (u asUser) run(ctx context.Context, env *function.Env, dir string, options []string, operands ...string) (string, error) {
+func (u asUser) run(
+	ctx context.Context, env *function.Env, dir string, options []string, operands ...string,
+) (string, error) {
 	argv := slices.Concat([]string{"hg", "--noninteractive"}, options, []string{"--"}, operands)
 	output, err := cmd.Program{Argv: argv, User: u.User, Dir: dir, Env: value.NewDict("HGPLAIN", "1")}.Output(ctx, env)
 	if err != nil && files.RedactURL(err.Error()) != err.Error() {
@@ -90,7 +93,8 @@ func archive(ctx context.Context, env *function.Env, a struct {
 	Prefix string `arg:"prefix" doc:"The folder that its members are in."`
 	asUser
 }) (string, error) {
-	return a.run(ctx, env, a.Dir, []string{"archive", "--rev=" + a.Rev, "--type=" + a.Format, "--prefix=" + a.Prefix}, a.Output)
+	return a.run(ctx, env, a.Dir, []string{"archive", "--rev=" + a.Rev, "--type=" + a.Format,
+		"--prefix=" + a.Prefix}, a.Output)
 }
 
 // reaching is the arguments of a command that talks to another repository.
@@ -100,7 +104,9 @@ type reaching struct {
 	Identity string `arg:"identity" doc:"The path of a private SSH key."`
 }
 
-func (r reaching) reach(ctx context.Context, env *function.Env, dir string, options []string, operands ...string) (string, error) {
+func (r reaching) reach(
+	ctx context.Context, env *function.Env, dir string, options []string, operands ...string,
+) (string, error) {
 	more, err := proc.Split(string(r.Options))
 	if err != nil {
 		return "", err
@@ -216,7 +222,8 @@ func planLatest(ctx context.Context, env *function.Env, a latestArgs) (function.
 	if err != nil || changes.Len() == 0 {
 		return function.Unchanged("Repository %s is up to date.", a.Target), err
 	}
-	return function.Pending("Repository "+a.Target+" would be updated.", changes, func(ctx context.Context) (_ function.Outcome, err error) {
+	comment := "Repository " + a.Target + " would be updated."
+	return function.Pending(comment, changes, func(ctx context.Context) (_ function.Outcome, err error) {
 		if pulled == "" {
 			_, err = a.reach(ctx, env, a.Target, []string{"pull"}, a.Name)
 		}

@@ -142,7 +142,8 @@ func ask(ctx context.Context, spec *value.Dict, request *ldap.SearchRequest) (*l
 	)
 	// Each is bound strictly, so that a setting which would have no effect is refused by name.
 	err := bind.Arguments(&c, nil, spec)
-	err = errors.Join(err, bind.Arguments(&l, nil, c.Login), bind.Arguments(&s, nil, c.TLS), bind.Arguments(&t, nil, c.Options))
+	err = errors.Join(err, bind.Arguments(&l, nil, c.Login), bind.Arguments(&s, nil, c.TLS),
+		bind.Arguments(&t, nil, c.Options))
 	if err != nil {
 		return nil, fmt.Errorf("in connect_spec: %w", err)
 	}
@@ -168,7 +169,8 @@ func search(ctx context.Context, _ *function.Env, a struct {
 	Attributes []string    `arg:"attrlist" doc:"The attributes to return; by default all."`
 	NamesOnly  bool        `arg:"attrsonly" doc:"Leave out their values."`
 }) (*value.Dict, error) {
-	scopes := map[string]int{"base": ldap.ScopeBaseObject, "onelevel": ldap.ScopeSingleLevel, "subtree": ldap.ScopeWholeSubtree}
+	scopes := map[string]int{"base": ldap.ScopeBaseObject, "onelevel": ldap.ScopeSingleLevel,
+		"subtree": ldap.ScopeWholeSubtree}
 	scope, known := scopes[strings.ToLower(a.Scope)]
 	if !known {
 		return nil, fmt.Errorf("the scope is base, onelevel or subtree, not '%s'", a.Scope)

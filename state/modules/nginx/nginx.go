@@ -102,7 +102,8 @@ func status(ctx context.Context, env *function.Env, a struct {
 	}
 	const form = "Active connections: %d server accepts handled requests %d %d %d Reading: %d Writing: %d Waiting: %d"
 	text := strings.Join(strings.Fields(page.Text("body")), " ")
-	if _, err := fmt.Sscanf(text, form, &f.Active, &f.Accepted, &f.Handled, &f.Requests, &f.Reading, &f.Writing, &f.Waiting); err != nil {
+	if _, err := fmt.Sscanf(text, form, &f.Active, &f.Accepted, &f.Handled, &f.Requests, &f.Reading, &f.Writing,
+		&f.Waiting); err != nil {
 		return f, fmt.Errorf("the page is not that of stub_status: %w", err)
 	}
 	return f, nil

@@ -70,7 +70,9 @@ func report(output string) (value.Value, bool) {
 	return output, false
 }
 
-func (t tool) answer(ctx context.Context, env *function.Env, options []string, operands ...string) (value.Value, error) {
+func (t tool) answer(
+	ctx context.Context, env *function.Env, options []string, operands ...string,
+) (value.Value, error) {
 	output, err := t.program(append(options, "--json"), operands...).Output(ctx, env)
 	if err != nil && files.RedactURL(err.Error()) != err.Error() {
 		err = errors.New(files.RedactURL(err.Error()))
@@ -151,7 +153,8 @@ type cacheOwner struct {
 }
 
 func (o cacheOwner) run(ctx context.Context, env *function.Env, arguments ...string) (string, error) {
-	return cmd.Program{Argv: append([]string{"npm", "--no-update-notifier"}, arguments...), User: o.Runas, Env: o.Env}.Output(ctx, env)
+	return cmd.Program{Argv: append([]string{"npm", "--no-update-notifier"}, arguments...), User: o.Runas,
+		Env: o.Env}.Output(ctx, env)
 }
 
 func cachePath(ctx context.Context, env *function.Env, a cacheOwner) (string, error) {

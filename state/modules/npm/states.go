@@ -126,7 +126,8 @@ func planRemoved(ctx context.Context, env *function.Env, a struct {
 	if err != nil || !installed.Dict(a.Name).Has("version") {
 		return function.Unchanged("Package '%s' is not installed", a.Name), err
 	}
-	return function.Pending("Package '"+a.Name+"' is set to be removed", nil, func(ctx context.Context) (function.Outcome, error) {
+	comment := "Package '" + a.Name + "' is set to be removed"
+	return function.Pending(comment, nil, func(ctx context.Context) (function.Outcome, error) {
 		if _, err := t.answer(ctx, env, []string{"uninstall"}, a.Name); err != nil {
 			return function.Outcome{}, fmt.Errorf("Error removing package '%s': %w", a.Name, err)
 		}
@@ -151,7 +152,8 @@ func planBootstrap(ctx context.Context, env *function.Env, a struct {
 		return function.Unchanged("Directory is already bootstrapped"), nil
 	}
 	changes := value.NewDict("old", value.NewList(), "new", predicted)
-	return function.Pending(a.Name+" is set to be bootstrapped", changes, func(ctx context.Context) (function.Outcome, error) {
+	comment := a.Name + " is set to be bootstrapped"
+	return function.Pending(comment, changes, func(ctx context.Context) (function.Outcome, error) {
 		done, err := t.answer(ctx, env, []string{"install"})
 		if err != nil {
 			return function.Outcome{}, fmt.Errorf("Error Bootstrapping '%s': %w", a.Name, err)

@@ -65,12 +65,15 @@ func (o owner) user(env *function.Env) string {
 	return cmp.Or(o.Runas, env.Opts.Text("rvm.runas"), env.Proc.User)
 }
 
-func (o owner) runIn(ctx context.Context, env *function.Env, dir string, variables value.Value, arguments []string) (string, error) {
+func (o owner) runIn(
+	ctx context.Context, env *function.Env, dir string, variables value.Value, arguments []string,
+) (string, error) {
 	manager := Locate(env, o.Runas)
 	if !localfs.IsFile(manager) {
 		return "", need.Missing(need.Program, "rvm", "RVM is not installed.")
 	}
-	return cmd.Program{Argv: append([]string{manager}, arguments...), User: o.user(env), Dir: dir, Env: variables}.Output(ctx, env)
+	return cmd.Program{Argv: append([]string{manager}, arguments...), User: o.user(env), Dir: dir,
+		Env: variables}.Output(ctx, env)
 }
 
 func (o owner) run(ctx context.Context, env *function.Env, arguments ...string) (string, error) {
@@ -93,7 +96,8 @@ func install(ctx context.Context, env *function.Env, a owner) (bool, error) {
 	}
 	script, err := env.Files.FetchAll(ctx, l, files.Download{Opts: env.Opts})
 	if err == nil {
-		_, err = cmd.Program{Argv: []string{"bash", "-s", "stable"}, User: a.user(env), Stdin: string(script)}.Output(ctx, env)
+		_, err = cmd.Program{Argv: []string{"bash", "-s", "stable"}, User: a.user(env),
+			Stdin: string(script)}.Output(ctx, env)
 	}
 	if err != nil {
 		return false, fmt.Errorf("RVM failed to install: %w", err)
@@ -210,7 +214,8 @@ func copyGemset(ctx context.Context, env *function.Env, a struct {
 	return a.run(ctx, env, "gemset", "copy", a.Source, a.Destination)
 }
 
-// parseGemsets reads, for each Ruby, a line such as "gemsets for ruby-3.2.2 (found in ...)" and then one for each gemset.
+// parseGemsets reads, for each Ruby, a line such as "gemsets for ruby-3.2.2 (found in ...)" and then one for
+// each gemset.
 func parseGemsets(output string) *value.Dict {
 	all, own := value.NewDict(), value.NewList()
 	for line := range strings.Lines(output) {

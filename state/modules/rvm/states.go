@@ -48,7 +48,8 @@ func planInstalled(ctx context.Context, env *function.Env, a struct {
 	if err != nil || found && (isDefault || !a.Default) {
 		return function.Unchanged("Requested ruby exists."), err
 	}
-	comment, outcome := "Ruby "+a.Name+" is set to be installed", function.Done("Successfully installed ruby.", value.NewDict())
+	comment, outcome := "Ruby "+a.Name+" is set to be installed",
+		function.Done("Successfully installed ruby.", value.NewDict())
 	if found {
 		comment, outcome.Comment = "Ruby "+a.Name+" is set to be the default", "Requested ruby exists."
 	}

@@ -14,7 +14,9 @@ import (
 const requests data.Store = "state_requests"
 
 // applyWith calls state.apply. The name of a request is not one of its arguments.
-func applyWith(ctx context.Context, env *function.Env, mods value.Value, keywords *value.Dict) (function.Result, error) {
+func applyWith(
+	ctx context.Context, env *function.Env, mods value.Value, keywords *value.Dict,
+) (function.Result, error) {
 	keywords = keywords.Clone()
 	keywords.Delete("name")
 	return env.Call(ctx, "state.apply", []value.Value{mods}, keywords)

@@ -170,7 +170,8 @@ func planDead(ctx context.Context, env *function.Env, a stateArgs) (function.Pla
 	if !slices.ContainsFunc(found, process.isLive) {
 		return function.Unchanged("Service %s is not running", a.Name), nil
 	}
-	return function.Pending("Service "+a.Name+" is set to be stopped", nil, func(ctx context.Context) (function.Outcome, error) {
+	comment := "Service " + a.Name + " is set to be stopped"
+	return function.Pending(comment, nil, func(ctx context.Context) (function.Outcome, error) {
 		if _, err := a.must(ctx, env, "stop", a.Name); err != nil {
 			return function.Outcome{}, err
 		}

@@ -27,7 +27,7 @@ func compile(c *jinja.Call, pattern string) *regex.Pattern {
 	if c.Flag("multiline", false) {
 		flags |= regex.Multiline
 	}
-	return checked[*regex.Pattern](c)(regex.Compile(pattern, flags))
+	return checked[*regex.Pattern](c)(regex.Compile(pattern, flags)).Within(c.Context())
 }
 
 func matchTest(c *jinja.Call) value.Value {
