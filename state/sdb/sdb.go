@@ -32,7 +32,7 @@ type driver struct {
 
 var (
 	// ErrNoProfile reports a URI whose profile is not defined.
-	ErrNoProfile = errors.New("wasnt found in the minion configuration")
+	ErrNoProfile = errors.New("wasnt found in the minion configuration") //nolint:misspell // Salt's words
 	// ErrNoDriver reports a profile whose driver is unknown.
 	ErrNoDriver = errors.New("is none of env, yaml, rest and vault")
 )

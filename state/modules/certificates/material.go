@@ -210,6 +210,7 @@ func (r returning) show(e encoded) value.Value {
 // delivery says where a function puts what it made.
 type delivery struct {
 	Path string `arg:"path,keyword" doc:"A file to write it to, which only its owner can read."`
+	Text bool   `arg:"text,keyword" doc:"Has no effect: without a path, it is returned."`
 	returning
 }
 

@@ -83,7 +83,7 @@ func toBytes(v value.Value) (value.Value, error) {
 	if unit := text[len(digits):]; unit != "" {
 		n *= math.Pow(1024, float64(1+strings.Index("kmgt", unit)))
 	}
-	if err != nil || len(text) > len(digits)+1 || !(n >= -1 && n < 1<<62) {
+	if err != nil || len(text) > len(digits)+1 || math.IsNaN(n) || n < -1 || n > 1<<62 {
 		return nil, fmt.Errorf("%s is not a size such as 512m", value.Repr(v))
 	}
 	return int(n), nil

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -150,14 +151,18 @@ func tag(ctx context.Context, env *function.Env, a struct {
 	return true, a.give(ctx, engineOf(env), a.Name)
 }
 
-// upload sends a file of the file server's, of the web or of this machine.
-func (e engine) upload(ctx context.Context, source string, r request) ([]event, error) {
+// fetch opens a file of the file server's, of the web or of this machine.
+func (e engine) fetch(ctx context.Context, source string) (*os.File, error) {
 	location, err := files.Locate(source, e.env.SaltenvOr(""))
 	if err != nil {
 		return nil, err
 	}
 
-	file, err := e.env.Files.Fetch(ctx, location, files.Download{Opts: e.env.Opts})
+	return e.env.Files.Fetch(ctx, location, files.Download{Opts: e.env.Opts})
+}
+
+func (e engine) upload(ctx context.Context, source string, r request) ([]event, error) {
+	file, err := e.fetch(ctx, source)
 	if err != nil {
 		return nil, err
 	}

@@ -11,7 +11,7 @@ import (
 )
 
 func availableExtensions(ctx context.Context, s server) (*value.Dict, error) {
-	return s.keyed(ctx, "name", "SELECT * FROM pg_available_extensions")
+	return s.keyed(ctx, "name", "SELECT * FROM pg_available_extensions()")
 }
 
 func installedExtensions(ctx context.Context, s server) (*value.Dict, error) {
