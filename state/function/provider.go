@@ -46,8 +46,13 @@ func (e *Env) Provider(subject string) Provider { return Provider{e, subject} }
 // It is then for the subject to know the name as one of its own back ends, or to return Unknown.
 func (p Provider) BuiltIn() string {
 	name := p.env.Opts.Dict("providers").Text(p.subject)
-	if name == "" || p.env.Registry.HasModule(name) {
+	if name == "" {
 		return ""
+	}
+	for fullName := range p.env.Registry.functions { // one that could only be borrowed replaces nothing
+		if strings.HasPrefix(fullName, name+".") {
+			return ""
+		}
 	}
 	return name
 }

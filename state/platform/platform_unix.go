@@ -24,6 +24,8 @@ func ReadKernel() Kernel {
 }
 
 // SpaceOf measures the file system that holds path.
+//
+//nolint:unconvert // the types of the fields differ between systems
 func SpaceOf(path string) (Space, error) {
 	var stat unix.Statfs_t
 	if err := unix.Statfs(path, &stat); err != nil {
@@ -83,6 +85,8 @@ func mknod[N int | uint64](call func(string, uint32, N) error, path string, mode
 }
 
 // DeviceNumbers returns the numbers of a device file, or zeros.
+//
+//nolint:unconvert // the type of the field differs between systems
 func DeviceNumbers(info fs.FileInfo) (major, minor uint32) {
 	stat, ok := info.Sys().(*syscall.Stat_t)
 	if !ok {

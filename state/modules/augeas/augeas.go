@@ -1,4 +1,4 @@
-// Package augeas edits config files through augtool.
+// Package augeas edits config files through augtool, or Python's binding where only that is installed.
 //
 // The commands are tried on copies of the files that they name, so a dry run shows the real
 // difference, and a command that fails changes nothing. A file keeps its owner and mode.
@@ -137,7 +137,7 @@ func (a queryArgs) query(ctx context.Context, env *function.Env, command, path s
 	if err := linefile.OneLine(path); err != nil {
 		return nil, err
 	}
-	out, err := a.augtool(ctx, env, nil, []string{command + " " + quotePath(path)})
+	out, err := a.run(ctx, env, invocation{root: "/"}, []string{command + " " + quotePath(path)})
 	return linefile.Split(out), err
 }
 

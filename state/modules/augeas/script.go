@@ -31,19 +31,6 @@ type edit struct {
 	removed             bool
 }
 
-func (l loading) augtool(ctx context.Context, env *function.Env, options, lines []string) (string, error) {
-	argv := append([]string{"augtool"}, options...)
-	for _, folder := range l.LoadPath {
-		argv = append(argv, "--include="+folder)
-	}
-	command := proc.Command{Argv: argv, Stdin: strings.NewReader(linefile.Join(lines)), Env: []string{"LC_ALL=C"}}
-	result, err := env.Proc.Check(ctx, command)
-	if exit, ok := errors.AsType[*proc.ExitError](err); ok {
-		err = errors.New(strings.TrimSpace(exit.Stderr + exit.Stdout))
-	}
-	return result.Stdout, err
-}
-
 // quotePath leaves a path's own backslashes and brackets for Augeas to read.
 func quotePath(path string) string { return `"` + path + `"` }
 
@@ -174,12 +161,12 @@ func (s script) try(ctx context.Context, env *function.Env) ([]edit, error) {
 	}
 	defer os.RemoveAll(root)
 	box := sandbox{root, map[string]string{}}
-	options := []string{"--root=" + root}
+	how := invocation{root: root}
 	var lines []string
 	if s.Lens != "" && s.Context != "" {
 		file := strings.TrimRight(strings.TrimPrefix(s.Context, "/files"), "/")
 		lines = []string{"transform " + quoteText(s.Lens) + " incl " + quoteText(file), "load"}
-		options = append(options, "--noautoload")
+		how.bare = true
 	}
 	for _, command := range s.commands {
 		line, paths, err := s.translate(command)
@@ -191,9 +178,9 @@ func (s script) try(ctx context.Context, env *function.Env) ([]edit, error) {
 		}
 		lines = append(lines, line)
 	}
-	out, err := s.augtool(ctx, env, options, append(lines, "save", "errors", "match /augeas/files//path"))
-	if err := cmp.Or(err, box.checkLoaded(out)); err != nil {
-		return nil, errors.New(strings.ReplaceAll(err.Error(), root, ""))
+	out, err := s.run(ctx, env, how, append(lines, "save", "errors", "match /augeas/files//path"))
+	if err := cmp.Or(err, box.checkLoaded(strings.ReplaceAll(out, root, ""))); err != nil {
+		return nil, err
 	}
 	return box.edits()
 }

@@ -208,7 +208,7 @@ func (a *mountedArgs) differingOptions(env *function.Env, r record, current *act
 		}
 		key, _, _ := strings.Cut(option, "=")
 		excused := slices.Contains(hidden, option) || slices.Contains(hidden, key) ||
-			accepted && !among(generic, option)
+			accepted && !among(certain, key)
 		if !excused && !current.shows(env, option) {
 			differing = append(differing, option)
 		}

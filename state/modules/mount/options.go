@@ -21,9 +21,9 @@ const unseen = "defaults auto noauto user nouser users owner group nofail _netde
 	"delay_connect nonempty transform_symlinks direct-io-mode backup-volfile-servers sloppy offset sizelimit " +
 	"silent loud shared rshared private rprivate slave rslave unbindable runbindable"
 
-// generic are the flags of every mount, which the kernel shows just as they are written.
-const generic = "ro rw nosuid nodev noexec noatime nodiratime relatime strictatime sync async " +
-	"exec suid dev atime diratime nosymfollow"
+// certain are the options, and the keys of options, whose every spelling we know. A remount may pass over one.
+const certain = "ro rw nosuid nodev noexec noatime nodiratime relatime strictatime sync async " +
+	"exec suid dev atime diratime nosymfollow mode uid gid size nr_inodes vers nfsvers hidepid subvol"
 
 func among(words, word string) bool { return slices.Contains(strings.Fields(words), word) }
 

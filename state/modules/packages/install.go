@@ -89,7 +89,7 @@ func (a installArgs) perform(ctx context.Context, s session, targets []target) (
 	targets = slices.Clone(targets)
 	before, after, err := s.transact(ctx, func(have *inventory) error {
 		report, err := s.freshen(ctx, a.Refresh, a.repoOptions)
-		if err != nil {
+		if err != nil && !a.IgnoreRepoFailure {
 			return err
 		}
 		a.refreshed = report != nil
