@@ -84,8 +84,9 @@ func (m apt) policy(ctx context.Context, names []string, o repoOptions) (string,
 // preferred orders the versions by their pins, which fromrepo raises, and leaves out those that a pin forbids.
 func (m apt) preferred(ctx context.Context, name string, o repoOptions) ([]string, error) {
 	out, err := m.policy(ctx, []string{name}, o)
+	_, table, _ := strings.Cut(out, "Version table:")
 	pins := map[string]int{}
-	for line := range strings.Lines(out) {
+	for line := range strings.Lines(table) {
 		row := strings.Fields(strings.TrimPrefix(line, " ***"))
 		if len(row) != 2 {
 			continue

@@ -33,7 +33,8 @@ func (a installArgs) resolve(ctx context.Context, s session, targets []target) e
 		if s.can.takesConditions {
 			continue
 		}
-		if isExact(t.version) && !strings.Contains(t.version, "*") {
+		// A glob for the versions of a glob of names is left to the tool.
+		if isExact(t.version) && (!strings.Contains(t.version, "*") || strings.Contains(t.name, "*")) {
 			t.version = strings.TrimLeft(t.version, "= ")
 			continue
 		}

@@ -136,7 +136,7 @@ func (d systemd) realName(ctx context.Context, name string) string {
 	}
 	for _, file := range unitPaths(unitOf(name)) {
 		target := filepath.Base(localfs.RealPath(file))
-		if localfs.IsFile(file) && !strings.Contains(target, "@.") {
+		if localfs.IsFile(file) && path.Ext(target) == path.Ext(file) && !strings.Contains(target, "@.") {
 			return target
 		}
 	}
