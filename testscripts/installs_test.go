@@ -1,7 +1,7 @@
 package testscripts
 
 import (
-	"fmt"
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -20,24 +20,30 @@ func released(t *testing.T) string {
 	return dist
 }
 
-func TestInstallsFromTheDeb(t *testing.T) {
+// TestInstalls plays the cases of installs/, in which DIST stands for a copy of the release.
+func TestInstalls(t *testing.T) {
+	dist := released(t)
 	// The throwaway machine has an empty /tmp of its own.
 	dir, err := os.MkdirTemp("/var/tmp", "salt-dist-")
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer os.RemoveAll(dir)
-	if err := os.CopyFS(dir, os.DirFS(released(t))); err != nil {
+	t.Cleanup(func() { os.RemoveAll(dir) })
+	systemd, err := os.ReadFile("installs/systemd.files")
+	if err := errors.Join(err, os.CopyFS(dir, os.DirFS(dist))); err != nil {
 		t.Fatal(err)
 	}
-	conformance.Play(t, fmt.Sprintf(`# An ordinary user runs the demo from the installed package. Needs rpm.
-$ rm -r /usr/local/bin/salt* /etc/salt; dpkg -i %[1]s/*_$(dpkg --print-architecture).deb >/dev/null; useradd ann
-$ runuser -u ann -- salt demo; salt-call --version; ls /etc/salt/minion /usr/lib/systemd/system/salt-minion.service
-~ ^completed: 4$
-~ ^salt-call 3008
-$ rpm -qlp %[1]s/*.$(uname -m).rpm | grep -c '^/usr/bin/salt'
-| 9
-`, dir))
+	cases, _ := filepath.Glob("installs/*.txtar")
+	for _, path := range cases {
+		t.Run(strings.TrimSuffix(filepath.Base(path), ".txtar"), func(t *testing.T) {
+			t.Parallel()
+			text, err := os.ReadFile(path)
+			if err != nil {
+				t.Fatal(err)
+			}
+			conformance.Play(t, strings.ReplaceAll(string(text), "DIST", dir)+string(systemd))
+		})
+	}
 }
 
 func TestInstallsWithGo(t *testing.T) {

@@ -69,7 +69,7 @@ func modes() []mode {
 		{"call", "run a function on this machine", false, callCommand},
 		{"cp", "copy files to minions", false, copyCommand},
 		{"ssh", "run a function on hosts that have no minion", false, sshCommand},
-		{"install", "make the tools' names, shell completion, and a daemon's unit and config", false, installCommand},
+		{"install", "make the tools' names, completion and man pages, and a daemon's unit and config", false, installCommand},
 		{"demo", "show a master and its minions at work, in a scratch folder", false, demoCommand},
 		{"check", "list the faults of a state tree, offline", false, checkCommand},
 	}
@@ -124,12 +124,25 @@ func choose(program string, args []string) (name string, chosen mode, rest []str
 	if i := slices.IndexFunc(all, func(m mode) bool { return program == "salt-"+m.word }); i >= 0 {
 		return program, all[i], args
 	}
+	if topic, asked := helpTopic(args); asked {
+		return choose(program, append(topic, "--help"))
+	}
 	i := slices.IndexFunc(all, func(m mode) bool { return len(args) > 0 && args[0] == m.word })
 	// A minion could be called ssh before there was such a mode, and scripts that name it go on working.
 	if i < 0 || all[i].daemon && namesFunction(all[i], publish, args[1:]) || args[0] == "ssh" && isAcceptedMinion("ssh", args[1:]) {
 		return "salt", publish, args
 	}
 	return "salt-" + all[i].word, all[i], args[1:]
+}
+
+// helpTopic reads "salt help" and "salt help MODE", unless a minion is called help.
+func helpTopic(args []string) (topic []string, asked bool) {
+	if len(args) == 0 || args[0] != "help" {
+		return nil, false
+	}
+	_, words, _ := sortArguments(publishCommand().allFlags(), args[1:])
+	isMode := len(words) == 1 && slices.ContainsFunc(modes(), func(m mode) bool { return m.word == words[0] })
+	return words, (len(args) == 1 || isMode) && !isAcceptedMinion("help", args[1:])
 }
 
 // namesFunction reports whether what follows a daemon's word is a function for a minion of that name.

@@ -1,8 +1,11 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"io/fs"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -12,6 +15,7 @@ import (
 	"salt/modes/minion"
 	"salt/modes/output"
 	"salt/state/function"
+	"salt/state/grains"
 	"salt/state/value"
 	"salt/transport/wire"
 )
@@ -52,6 +56,8 @@ func (c completer) candidates(program string, before []string, word string) (all
 		for _, name := range output.Names() {
 			all = append(all, "--out="+name)
 		}
+	case len(before) > 0 && before[len(before)-1] == "--out":
+		return output.Names()
 	case strings.HasPrefix(word, "-"):
 		for _, flag := range flags {
 			all = append(all, "--"+flag.Names()[0])
@@ -61,10 +67,16 @@ func (c completer) candidates(program string, before []string, word string) (all
 	case err != nil:
 	case m.word == "run" && len(words) == 0:
 		return value.Texts(c.ask(wire.MasterCall{Call: wire.Call{Function: "doc.runner"}}).Keys())
+	case m.word == "run" && len(words) == 1 && strings.HasPrefix(words[0], "state.orch"):
+		return c.slsNames(false, word)
 	case m.word == "call":
-		return functionWords(words)
-	case m.word == "" && len(words) > 0:
-		return functionWords(words[1:])
+		return c.callWords(words, true, word)
+	case (m.word == "" || m.word == "ssh") && len(words) > 0:
+		return c.callWords(words[1:], false, word)
+	case m.word == "" && slices.ContainsFunc(before, func(flag string) bool { return flag == "-G" || flag == "--grain" }):
+		for _, name := range c.grainNames() {
+			all = append(all, name+":")
+		}
 	case m.word == "" || m.word == "cp" && len(words) == 0:
 		for i := 0; len(before) == 0 && m.word == "" && i < len(modes()); i++ {
 			all = append(all, modes()[i].word)
@@ -73,6 +85,64 @@ func (c completer) candidates(program string, before []string, word string) (all
 		all = append(all, value.Texts(value.Strings(ids).Items)...)
 	}
 	return all
+}
+
+// callWords are the words of a call: a function's name, then what its first argument may be, and its keywords.
+func (c completer) callWords(words []string, onMinion bool, word string) []string {
+	all := functionWords(words)
+	if len(words) == 0 {
+		return all
+	}
+	switch first := len(words) == 1; words[0] {
+	case "state.apply", "state.sls", "state.test", "state.show_sls", "state.show_low_sls", "state.sls_exists":
+		if first {
+			return append(c.slsNames(onMinion, word), all...)
+		}
+	case "grains.get", "grains.has_value", "grains.equals":
+		if first {
+			return c.grainNames()
+		}
+	case "grains.item":
+		return c.grainNames()
+	}
+	return all
+}
+
+// slsNames go on from the last comma of word. They are the master's, or on a minion those of its own file_roots.
+func (c completer) slsNames(onMinion bool, word string) (names []string) {
+	var paths []string
+	if settings, err := c.source.Minion(); onMinion && err == nil {
+		paths = c.localFiles(settings)
+	} else if last, err := c.master().Run(c.ctx, wire.MasterCall{Call: wire.Call{Function: "fileserver.file_list"}}, nil); err == nil {
+		paths = value.Texts(value.Listify(last.Return.Value.Value()))
+	}
+	earlier := word[:strings.LastIndex(word, ",")+1]
+	for _, path := range paths {
+		if name, isSLS := strings.CutSuffix(path, ".sls"); isSLS && name != "top" {
+			names = append(names, earlier+strings.ReplaceAll(strings.TrimSuffix(name, "/init"), "/", "."))
+		}
+	}
+	return names
+}
+
+func (c completer) localFiles(settings *config.Minion) (paths []string) {
+	for _, root := range value.Texts(value.Listify(settings.Opts.Dict("file_roots").Get(cmp.Or(settings.Saltenv, "base")))) {
+		// What cannot be read offers nothing.
+		_ = fs.WalkDir(os.DirFS(root), ".", func(path string, _ fs.DirEntry, _ error) error {
+			paths = append(paths, path)
+			return c.ctx.Err()
+		})
+	}
+	return paths
+}
+
+// grainNames are this machine's, which most others share.
+func (c completer) grainNames() []string {
+	settings, err := c.source.Minion()
+	if err != nil {
+		return nil
+	}
+	return value.Texts(grains.New(settings.Opts, settings.Dir).All().Keys())
 }
 
 // functionWords are the functions, or once one is named its keywords.

@@ -53,7 +53,7 @@ func installCommand() command {
 			if pythonClient != "" {
 				return pyclient.Write(filepath.Join(o.Root, pythonClient), o.Program, os.Stdout)
 			}
-			o.Tools = install.Tools()
+			o.Tools, o.Manuals = install.Tools(), manuals()
 			for i, chosen := range []bool{master, minion, api} {
 				if chosen {
 					o.Daemons = append(o.Daemons, []string{"master", "minion", "api"}[i])

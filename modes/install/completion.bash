@@ -7,7 +7,10 @@ _salt_complete() {
 	COMPREPLY=()
 	while IFS= read -r candidate; do
 		[[ $candidate == --*=* ]] && candidate=${candidate#*=}
-		COMPREPLY+=("$(printf %q "$candidate")")
+		candidate=$(printf %q "$candidate")
+		COMPREPLY+=("${candidate//\\,/,}")
 	done < <(SALT_COMPLETE=1 "${words[@]}" 2>/dev/null)
+	# A value follows a keyword or a grain's name without a space.
+	if [[ ${#COMPREPLY[@]} == 1 && ${COMPREPLY[0]} == *[=:] ]]; then compopt -o nospace 2>/dev/null; fi
 }
-complete -o default -F _salt_complete salt salt-call salt-cp salt-key salt-run
+complete -o default -F _salt_complete salt salt-call salt-cp salt-key salt-run salt-ssh

@@ -1,5 +1,5 @@
 // Package install puts what belongs beside the binary in place: the tools' names,
-// shell completion, and for a daemon its systemd unit and a starting config.
+// shell completion, man pages, and for a daemon its systemd unit, folders and a starting config.
 // It never overwrites or removes anything, so running it again is harmless.
 package install
 
@@ -9,8 +9,10 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"salt/state/proc"
@@ -29,6 +31,8 @@ type Options struct {
 	// InitDir, if set, gets a SysV script for each daemon in place of its unit.
 	InitDir string
 	Daemons []string
+	// Manuals are the tools' man pages, by tool.
+	Manuals map[string]string
 }
 
 // Tools are the names that the binary answers to.
@@ -118,11 +122,14 @@ func Run(o Options, out io.Writer) (err error) {
 	}
 	// Only a binary in PREFIX/bin has a PREFIX/share that shells look in.
 	if prefix, ok := strings.CutSuffix(bin, "/bin/"); ok {
-		for _, tool := range []string{"salt", "salt-call", "salt-cp", "salt-key", "salt-run"} {
+		for _, tool := range []string{"salt", "salt-call", "salt-cp", "salt-key", "salt-run", "salt-ssh"} {
 			write(prefix+"/share/bash-completion/completions/"+tool, bashCompletion)
 			write(prefix+"/share/fish/vendor_completions.d/"+tool+".fish", strings.ReplaceAll(fishCompletion, "TOOL", tool))
 		}
 		write(prefix+"/share/zsh/site-functions/_salt", zshCompletion)
+		for _, tool := range slices.Sorted(maps.Keys(o.Manuals)) {
+			write(prefix+"/share/man/man1/"+tool+".1", o.Manuals[tool])
+		}
 	}
 	for _, daemon := range o.Daemons {
 		// The shell's kill, since Debian has /bin/kill only with procps.
@@ -137,6 +144,11 @@ func Run(o Options, out io.Writer) (err error) {
 		}
 		if daemon != "api" {
 			write(filepath.Join(o.ConfigDir, daemon), startingConfig(daemon))
+			place(filepath.Join(o.ConfigDir, daemon+".d"), func(at string) error { return os.Mkdir(at, 0o755) })
+		}
+		// cloud-init puts a minion's keys here only if the folder exists.
+		if daemon == "minion" {
+			place(filepath.Join(o.ConfigDir, "pki/minion"), func(at string) error { return os.Mkdir(at, 0o700) })
 		}
 	}
 	for i := 0; i < len(o.Daemons) && err == nil && o.Root == ""; i++ {
