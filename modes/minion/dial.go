@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 	"unicode"
 
@@ -31,6 +32,13 @@ type dialer struct {
 	role    wire.Role
 	connect func(ctx context.Context, address string) (net.Conn, error)
 	pinning sync.Mutex
+	latest  atomic.Pointer[keyedEndpoint]
+}
+
+// keyedEndpoint is kept for as long as its key is the minion's, for the sake of its ticket.
+type keyedEndpoint struct {
+	*link.Endpoint
+	key pki.PublicKey
 }
 
 // lentKeys, if set, stand in for the files in the key folder.
@@ -60,7 +68,15 @@ func (d *dialer) endpoint() (*link.Endpoint, error) {
 	if err != nil {
 		return nil, err
 	}
-	return link.NewEndpoint(identity)
+	if latest := d.latest.Load(); latest != nil && latest.key == identity.Public() {
+		return latest.Endpoint, nil
+	}
+	endpoint, err := link.NewEndpoint(identity)
+	if err == nil && d.role == wire.RoleDaemon {
+		endpoint.Resume()
+		d.latest.Store(&keyedEndpoint{endpoint, identity.Public()})
+	}
+	return endpoint, err
 }
 
 // addresses returns the masters in the order in which to try them.

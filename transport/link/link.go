@@ -1,6 +1,7 @@
 // Package link connects a minion to a master: one TCP connection, mutual TLS 1.3
 // with Ed25519 keys, then yamux. A minion says nothing before it trusts the
 // master's key, and yamux starts only once the master accepts the minion's.
+// A resumed link spares the signatures alone: its secrets are fresh, and both keys are judged again.
 // Each end gives up a link that has been silent for two heartbeats.
 package link
 
@@ -40,18 +41,20 @@ type Endpoint struct{ config *tls.Config }
 // NewEndpoint prepares an identity for use on links.
 func NewEndpoint(identity *pki.Identity) (*Endpoint, error) {
 	certificate, err := identity.Certificate()
-	return &Endpoint{&tls.Config{
-		Certificates:           []tls.Certificate{certificate},
-		MinVersion:             tls.VersionTLS13,
-		ClientAuth:             tls.RequireAnyClientCert,
-		SessionTicketsDisabled: true,
+	config := &tls.Config{
+		Certificates: []tls.Certificate{certificate},
+		MinVersion:   tls.VersionTLS13,
+		ClientAuth:   tls.RequireAnyClientCert,
 		// Of the post-quantum hybrids this is Go's quickest, which counts when a fleet reconnects.
 		CurvePreferences: []tls.CurveID{tls.SecP256r1MLKEM768, tls.CurveP256},
 		// Our writes are small already, and each further record would be a system call.
 		DynamicRecordSizingDisabled: true,
 		// There is no authority: TLS proves that the peer holds its key, and we judge the key itself.
 		InsecureSkipVerify: true,
-	}}, err
+	}
+	// So a ticket outlives a master's process, and is good at every master of a cluster.
+	config.SetSessionTicketKeys([][32]byte{[32]byte(identity.Derive("link tickets"))})
+	return &Endpoint{config}, err
 }
 
 // Link is an established connection.
