@@ -23,6 +23,8 @@ const (
 	lease = 8 * time.Second
 	// beat is how often a master renews its lease, and looks for what a lost notification would have told it.
 	beat = 500 * time.Millisecond
+	// longestRedial is how long a minion that was turned away may wait before it tries again.
+	longestRedial = 10 * time.Second
 )
 
 // Local is this master's own connections.
@@ -79,6 +81,7 @@ func (m *Member) Run(ctx context.Context) {
 	tasks.Go(func() { m.readMail(ctx, wake) })
 	tasks.Go(func() { m.sendMail(ctx) })
 	tasks.Go(func() { m.takeOverJobs(ctx) })
+	tasks.Go(func() { m.excuseOutages(ctx) })
 	tasks.Go(func() {
 		for ok := true; ok; ok = nextBeat(ctx) {
 			m.TellListening(ctx)
@@ -156,6 +159,21 @@ func (m *Member) takeOverJobs(ctx context.Context) {
 		// keepLease tells of a database that is away.
 		undriven, _ := column[wire.JID](ctx, m.Store.urgent, `SELECT jid FROM salt_jobs WHERE open AND (driver IS NULL OR driver = $1)`, m.Store.token.Load())
 		m.Jobs.Recover(undriven)
+	}
+}
+
+// excuseOutages keeps minions from being given up while the database is away, when no master can let them in.
+func (m *Member) excuseOutages(ctx context.Context) {
+	var troubled time.Time
+	for nextBeat(ctx) {
+		m.mu.Lock()
+		if !m.renewed.IsZero() && time.Since(m.renewed) > 3*beat {
+			troubled = time.Now()
+		}
+		m.mu.Unlock()
+		if time.Since(troubled) < longestRedial {
+			m.Jobs.Excuse()
+		}
 	}
 }
 

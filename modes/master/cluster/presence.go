@@ -167,6 +167,9 @@ func (p *presence) reload(ctx context.Context, m *Member) error {
 	}
 	p.mu.RUnlock()
 	for _, r := range stored {
+		if r.Address == "" { // its master is gone, so it is on its way to another
+			m.Jobs.Leaving(r.Minion, wire.Leave{Within: 3 * longestRedial})
+		}
 		p.move(m, r.Master, r.connection, nil)
 	}
 	return nil

@@ -62,6 +62,7 @@ type Coordinator struct {
 	jobs     map[wire.JID]*job
 	present  map[wire.MinionID]rollout.Peer
 	expected map[wire.MinionID]time.Time // until when a minion that is restarting counts as about to be present
+	influx   influx
 	damaged  map[wire.JID]bool
 	touched  []*job
 	changes  []storage.Change
@@ -159,10 +160,7 @@ func (c *Coordinator) settle() bool {
 		if !c.commit() {
 			return false
 		}
-		for _, j := range c.jobs {
-			j.rollout.Excuse(time.Now())
-			c.touch(j)
-		}
+		c.excuse()
 	}
 	touched := c.touched
 	c.touched = nil

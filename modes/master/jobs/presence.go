@@ -22,8 +22,21 @@ func (c *Coordinator) Attend(minion wire.MinionID, arrival Arrival) {
 	peer := rollout.Peer{Unspooled: !arrival.Spools, Boot: arrival.Boot}
 	c.enqueue(func() {
 		c.present[minion] = peer
+		if c.influx.surges(time.Now()) {
+			c.excuse()
+		}
 		c.eachJobOf(minion, func(j *job) { c.rejoin(j, minion, holds[j.id()]) })
 	})
+}
+
+// Excuse starts every grace afresh, in a time when a minion that is away could not have come back.
+func (c *Coordinator) Excuse() { c.enqueue(c.excuse) }
+
+func (c *Coordinator) excuse() {
+	for _, j := range c.jobs {
+		j.rollout.Excuse(time.Now())
+		c.touch(j)
+	}
 }
 
 // Left says that a minion is away.
