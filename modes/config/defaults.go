@@ -139,6 +139,7 @@ func masterDefaults() *value.Dict {
 		"reactor_worker_hwm", 10000,
 		"event_return", "",
 		"worker_threads", 5,
+		"audit_log", "/var/log/salt/audit.jsonl",
 	))
 	return opts
 }

@@ -158,7 +158,8 @@ func underRoot(opts *value.Dict) error {
 	if !opts.Has("extension_modules") {
 		opts.Set("extension_modules", filepath.Join(opts.Text("cachedir"), "extmods"))
 	}
-	for _, key := range []string{"pki_dir", "cachedir", "sock_dir", "pidfile", "log_file", "extension_modules", "autosign_file", "autoreject_file"} {
+	for _, key := range []string{"pki_dir", "cachedir", "sock_dir", "pidfile", "log_file", "extension_modules", "autosign_file", "autoreject_file",
+		"audit_log"} {
 		path := opts.Text(key)
 		if path != "" && !strings.Contains(path, "://") && !strings.HasPrefix(path, root+"/") {
 			opts.Set(key, filepath.Join(root, path))

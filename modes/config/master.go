@@ -31,6 +31,9 @@ type Master struct {
 	FileRecv          bool `arg:"file_recv"`
 	FileRecvMegabytes int  `arg:"file_recv_max_size"`
 
+	// DriftInterval is for the minions that set none.
+	DriftInterval time.Duration `arg:"drift_interval"`
+
 	PresenceEvents bool          `arg:"presence_events"`
 	LoopInterval   time.Duration `arg:"loop_interval"`
 	EventReturners []string      `arg:"event_return"`
@@ -38,6 +41,8 @@ type Master struct {
 	EventBlacklist []string      `arg:"event_return_blacklist"`
 
 	MetricsAddress string `arg:"metrics_address"`
+	AuditLog       string `arg:"audit_log"`
+	EventSocket    bool   `arg:"event_pub_ipc"`
 	Postgres       string `arg:"cluster_postgres"`
 }
 

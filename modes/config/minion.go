@@ -46,6 +46,9 @@ type Minion struct {
 	MineEnabled   bool     `arg:"mine_enabled"`
 	MineMinutes   float64  `arg:"mine_interval"`
 
+	// DriftInterval is nil if the master decides.
+	DriftInterval *time.Duration `arg:"drift_interval"`
+
 	Returners []string `arg:"return"`
 	Executors []string `arg:"module_executors"`
 	SudoUser  string   `arg:"sudo_user"`

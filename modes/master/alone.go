@@ -27,7 +27,7 @@ func RunAlone(ctx context.Context, settings *config.Master, user string, call wi
 	}
 	defer os.RemoveAll(scratch)
 	settings.PKIDir, settings.CacheDir, settings.SockDir = filepath.Join(scratch, "pki"), scratch, scratch
-	settings.LogFile = os.DevNull
+	settings.LogFile, settings.AuditLog = os.DevNull, ""
 	s, err := newServer(ctx, settings, Options{Console: io.Discard}, false)
 	if err != nil {
 		return "", invoke.Outcome{}, err

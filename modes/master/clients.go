@@ -62,9 +62,10 @@ func authenticated[Q requestOf, A any](
 		who, err := s.Access.Local(ctx, int(user), q.For())
 		if err != nil {
 			s.logFailedLogin(q.For().Credentials, err)
+			s.recordSession(user, string(method), *q.For().Credentials, wire.Session{}, err)
 			return err
 		}
-		return handle(ctx, who, q, send)
+		return audited(s, who, string(method), q, send, func(send func(A) error) error { return handle(ctx, who, q, send) })
 	})
 }
 
@@ -116,15 +117,21 @@ func (s *Server) clientHandlers() wire.Handlers[localUser] {
 		s.Bus.Publish(q.Event.Tag, q.Event.Data.Dict())
 		return nil
 	})
-	wire.Handle(table, wire.Login, func(ctx context.Context, _ localUser, credentials wire.Credentials) (wire.Session, error) {
+	wire.Handle(table, wire.Login, func(ctx context.Context, user localUser, credentials wire.Credentials) (wire.Session, error) {
 		session, err := s.Access.Login(ctx, credentials)
+		if err != nil || credentials.Token == "" { // a token is shown again before each request
+			s.recordSession(user, string(wire.Login), credentials, session, err)
+		}
 		if s.logFailedLogin(&credentials, err); err == nil && credentials.Token == "" {
 			s.log.Log(ctx, logging.Audit, "logged in", "user", session.User, "eauth", session.Eauth)
 		}
 		return session, err
 	})
-	wire.Handle(table, wire.Logout, func(ctx context.Context, _ localUser, credentials wire.Credentials) (wire.None, error) {
-		return wire.None{}, s.Access.Logout(ctx, credentials.Token)
+	wire.Handle(table, wire.Logout, func(ctx context.Context, user localUser, credentials wire.Credentials) (wire.None, error) {
+		session, _ := s.Access.Login(ctx, wire.Credentials{Token: credentials.Token}) // only for its name
+		err := s.Access.Logout(ctx, credentials.Token)
+		s.recordSession(user, string(wire.Logout), credentials, session, err)
+		return wire.None{}, err
 	})
 	return table
 }

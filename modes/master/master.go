@@ -21,7 +21,9 @@ import (
 	"salt/modes/master/access"
 	"salt/modes/master/dispatch"
 	"salt/modes/master/events"
+	"salt/modes/master/internal/audit"
 	"salt/modes/master/internal/backup"
+	"salt/modes/master/internal/ledger"
 	"salt/modes/master/jobs"
 	"salt/modes/master/keys"
 	"salt/modes/master/reactor"
@@ -68,6 +70,7 @@ type Server struct {
 	member   membership
 	reactor  *reactor.Reactor
 	metrics  *meters
+	ledger   *ledger.Ledger
 	pillars  pillars
 
 	functions, runners atomic.Pointer[function.Registry]
@@ -146,6 +149,7 @@ func (s *Server) assemble() (err error) {
 	s.Roster = &roster.Roster{Store: s.Store, Nodegroups: settings.Nodegroups, HashKey: s.identity.Derive("pillar snapshot")}
 	s.fleet = newFleet(s.Bus, daemon.OpenFileLimit())
 	s.metrics = newMeters(s)
+	s.ledger = ledger.New(s.Store, s.Bus, s.log)
 	if err := s.coordinate(); err != nil {
 		return err
 	}
@@ -161,6 +165,7 @@ func (s *Server) assemble() (err error) {
 	s.Dispatcher = dispatch.New(lifetime, dispatch.Parts{
 		Config: settings, Host: s.Host, Access: s.Access, Roster: s.Roster, Jobs: s.Jobs, Store: s.Store, Bus: s.Bus,
 		Secrets: s.Secrets, Present: s.member.Present, Runners: s.runners.Load, Wheel: s.wheelModules, OverSSH: s.overSSH,
+		Ledger: s.ledger, Audit: &audit.Log{Path: settings.AuditLog, Secrets: s.Secrets, SecretKeys: settings.SecretKeys, Log: s.log},
 	})
 	if s.reactor, err = reactor.New(s.Dispatcher); err != nil {
 		return err
@@ -220,6 +225,7 @@ func (s *Server) Run(ctx context.Context) error {
 	}
 	// The coordinator outlasts the rest, to store how the runners ended, and the lease outlasts the coordinator.
 	defer untilReturn(ctx, s.member.Run)()
+	defer untilReturn(ctx, s.ledger.Run)()
 	defer untilReturn(ctx, s.Jobs.Run)()
 	var tasks sync.WaitGroup
 
@@ -252,7 +258,7 @@ func (s *Server) revoke(ctx context.Context, id wire.MinionID) {
 	s.fleet.Disconnect(id)
 	s.member.Revoke(id)
 	s.Secrets.Hold(string(id))
-	if err := s.Roster.Forget(ctx, id); err != nil {
+	if err := errors.Join(s.Roster.Forget(ctx, id), s.ledger.Forget(ctx, id)); err != nil {
 		s.log.Error("cannot delete a minion's data", "id", id, "error", err)
 	}
 }

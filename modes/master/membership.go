@@ -113,6 +113,7 @@ func (s *Server) openShared(ctx context.Context, wait bool) (shared *cluster.Sto
 // coordinate sets up the coordinator, and the membership through which it reaches minions.
 func (s *Server) coordinate() (err error) {
 	options := jobs.Options{Store: s.Store, Bus: s.Bus, Log: s.log, Secrets: s.Secrets, SealKey: s.identity.Derive("job arguments"), Ended: s.metrics.ended}
+	options.Answered = s.ledger.Note
 	options.Revive = func(journal *jobs.Journal) { s.Revive(journal) }
 	s.member = alone{s.fleet, s, time.Now()}
 	member := &cluster.Member{Name: s.name(), Local: s.fleet, Bus: s.Bus, Log: s.log}

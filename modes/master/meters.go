@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"salt/modes/master/internal/ledger"
 	"salt/modes/master/metrics"
 	"salt/modes/master/rollout"
 	"salt/transport/wire"
@@ -55,7 +56,21 @@ func (m *meters) write(ctx context.Context, page metrics.Page) {
 	if size, err := m.Store.Size(ctx); err == nil { // /healthz tells of a store that fails
 		page.Gauge("salt_store_bytes", float64(size))
 	}
+	m.writeDrift(ctx, page)
 	page.Process(m.started)
+}
+
+func (m *meters) writeDrift(ctx context.Context, page metrics.Page) {
+	accepted, err := m.Store.KeyIDs(ctx, wire.Accepted)
+	report, reportErr := m.ledger.Report(ctx, accepted)
+	if err != nil || reportErr != nil {
+		return
+	}
+	page.Family("salt_drift_minions", "gauge")
+	counts := report.Counts()
+	for _, status := range ledger.Statuses() {
+		page.Sample(fmt.Sprintf("salt_drift_minions{status=%q}", status), float64(counts[status]))
+	}
 }
 
 func (m *meters) listen() (err error) {

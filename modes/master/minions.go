@@ -85,6 +85,9 @@ func sharedSettings(opts *value.Dict) (wire.Packed, error) {
 		shared.Set(key, opts.Get(key))
 	}
 	shared.Set("master_tops", value.Truthy(opts.Get("master_tops")))
+	if interval := opts.Get("drift_interval"); interval != nil {
+		shared.Set("drift_interval", interval)
+	}
 	return wire.Pack(shared)
 }
 

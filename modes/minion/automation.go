@@ -38,6 +38,7 @@ func (d *Daemon) runAutomation(ctx context.Context) {
 	defer parts.Wait()
 	parts.Go(func() { d.automation.scheduler.Run(ctx) })
 	parts.Go(func() { d.automation.beacons.Run(ctx) })
+	parts.Go(func() { d.checkDrift(ctx) })
 	parts.Go(func() { extension.RunEngines(ctx, d.host, extension.EngineHome{}) })
 	if d.config.LocalFiles() {
 		if _, err := d.pillar.Current(ctx); err != nil {

@@ -25,6 +25,8 @@ type Ticket struct {
 	JID      string    `json:"jid"`
 	PID      int       `json:"pid"`
 	Started  time.Time `json:"started"`
+	// Background is its Admission's.
+	Background bool `json:"background,omitempty"`
 
 	number int
 }
@@ -40,7 +42,12 @@ type Admission struct {
 	Queue int
 	// Concurrent runs beside them, where Queue does not wait.
 	Concurrent bool
+	// Background marks a run that nobody asked for. No other is refused because of it: they wait for it instead.
+	Background bool
 }
+
+// BackgroundKeyword is the argument by which a minion marks its own check for drift as Background.
+const BackgroundKeyword = "__background"
 
 // BusyError refuses a run because of others.
 type BusyError struct{ Others []Ticket }
@@ -61,14 +68,15 @@ func Admit(ctx context.Context, env *function.Env, a Admission) (release func(),
 	if err := store.OwnDir(dir, 0o700); err != nil {
 		return nil, err
 	}
-	own := Ticket{Function: env.Job.Function, JID: env.Job.JID, PID: os.Getpid(), Started: time.Now()}
+	own := Ticket{Function: env.Job.Function, JID: env.Job.JID, PID: os.Getpid(), Started: time.Now(), Background: a.Background}
 	var lock *store.Lock
 	waits := false
 	err = withTickets(ctx, dir, func(others []Ticket) error {
 		if len(others) > 0 {
 			own.number = others[len(others)-1].number + 1
-			if waits = len(others) < a.Queue; !waits && !a.Concurrent {
-				return &BusyError{others}
+			asked := slices.DeleteFunc(slices.Clone(others), func(t Ticket) bool { return t.Background })
+			if waits = len(asked) < a.Queue || len(asked) == 0; !waits && !a.Concurrent {
+				return &BusyError{asked}
 			}
 		}
 		if lock, err = store.TryLock(filepath.Join(dir, strconv.Itoa(own.number))); err != nil {

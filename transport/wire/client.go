@@ -84,6 +84,8 @@ type Credentials struct {
 	Eauth    string `msgpack:"eauth,omitempty"`
 	Username string `msgpack:"username,omitempty"`
 	Password string `msgpack:"password,omitempty"`
+	// Address is the HTTP client's, for the audit log.
+	Address string `msgpack:"address,omitempty"`
 }
 
 // Requester says for whom a request is made, where that is not simply the socket's user.

@@ -58,7 +58,10 @@ func New(opts *value.Dict, tokens storage.Records, filter Filter) (*Authoriser, 
 type Principal struct {
 	// Name is what jobs and the log record.
 	Name string
+	// Address is where a user of salt-api called from, as salt-api tells it.
+	Address string
 
+	via        string
 	login      string // the name that the blacklist knows
 	admin      bool
 	external   bool
@@ -70,17 +73,19 @@ type Principal struct {
 
 // Master is the master's own automation, acting under a name.
 func (a *Authoriser) Master(name string) Principal {
-	return Principal{Name: name, login: name, admin: true, authoriser: a}
+	return Principal{Name: name, via: "master", login: name, admin: true, authoriser: a}
 }
 
 // Local is the user at the other end of the socket, or the one whose credentials they give.
 func (a *Authoriser) Local(ctx context.Context, uid int, requester wire.Requester) (Principal, error) {
 	if requester.Credentials != nil {
 		session, err := a.authenticate(ctx, *requester.Credentials)
-		return Principal{Name: session.User, login: session.User, external: true, rules: value.Listify(session.Perms.Value()), authoriser: a}, err
+		p := Principal{Name: session.User, via: session.Eauth, login: session.User, external: true, authoriser: a}
+		p.rules, p.Address = value.Listify(session.Perms.Value()), AddressOf(uid, requester.Credentials)
+		return p, err
 	}
 	p := a.Master(account.UserName(uid))
-	p.admin = uid == 0 || uid == os.Geteuid()
+	p.via, p.admin = "local", uid == 0 || uid == os.Geteuid()
 	if p.admin && requester.SudoUser != "" {
 		p.Name = "sudo_" + requester.SudoUser
 		if a.SudoACL && requester.SudoUser != "root" {
@@ -95,7 +100,7 @@ func (a *Authoriser) Local(ctx context.Context, uid int, requester wire.Requeste
 
 // Peer is a minion.
 func (a *Authoriser) Peer(id wire.MinionID) Principal {
-	p := Principal{Name: string(id), login: string(id), peer: true, authoriser: a}
+	p := Principal{Name: string(id), via: "peer", login: string(id), peer: true, authoriser: a}
 	matching := func(table *value.Dict) (rules []value.Value) {
 		for pattern, granted := range table.All() {
 			if NameMatches(value.Str(pattern), string(id)) {
@@ -107,6 +112,17 @@ func (a *Authoriser) Peer(id wire.MinionID) Principal {
 	p.rules, p.runners = matching(a.Peers), matching(a.PeerRunners)
 	return p
 }
+
+// AddressOf returns the address that credentials name. It is believed only of root and the master's own user.
+func AddressOf(uid int, credentials *wire.Credentials) string {
+	if credentials == nil || uid != 0 && uid != os.Geteuid() {
+		return ""
+	}
+	return credentials.Address
+}
+
+// Via says how the principal is known: local, peer, master, or a backend of external_auth.
+func (p Principal) Via() string { return p.via }
 
 // IsPeer reports whether the principal is a minion.
 func (p Principal) IsPeer() bool { return p.peer }

@@ -11,11 +11,14 @@ import (
 	"salt/modes/config"
 	"salt/modes/master/access"
 	"salt/modes/master/events"
+	"salt/modes/master/internal/audit"
+	"salt/modes/master/internal/ledger"
 	"salt/modes/master/jobs"
 	"salt/modes/master/roster"
 	"salt/modes/master/storage"
 	"salt/state/function"
 	"salt/state/secret"
+	"salt/state/value"
 	"salt/transport/wire"
 )
 
@@ -29,6 +32,8 @@ type Dispatcher struct {
 	Store   storage.Store
 	Bus     *events.Bus
 	Secrets *secret.Masker
+	Ledger  *ledger.Ledger
+	Audit   *audit.Log
 	// Present returns the address of each connected minion.
 	Present func() map[wire.MinionID]string
 	// Runners returns the current registry of runners.
@@ -54,6 +59,8 @@ type Parts struct {
 	Store   storage.Store
 	Bus     *events.Bus
 	Secrets *secret.Masker
+	Ledger  *ledger.Ledger
+	Audit   *audit.Log
 	Present func() map[wire.MinionID]string
 	Runners func() *function.Registry
 	OverSSH SSHPublisher
@@ -65,9 +72,17 @@ func New(lifetime context.Context, p Parts) *Dispatcher {
 	d := &Dispatcher{
 		Config: p.Config, Host: p.Host, Access: p.Access, Roster: p.Roster, Jobs: p.Jobs, Store: p.Store, Bus: p.Bus,
 		Secrets: p.Secrets, Present: p.Present, Runners: p.Runners, OverSSH: p.OverSSH, Lifetime: lifetime,
+		Ledger: p.Ledger, Audit: p.Audit,
 	}
 	d.Wheel = function.NewRegistry(p.Wheel(d)...)
 	return d
+}
+
+// Record writes to the audit log what who asked for, and err if that was refused.
+func (d *Dispatcher) Record(who access.Principal, action string, job wire.Job, details *value.Dict, err error) {
+	d.Audit.Record(audit.Entry{
+		User: who.Name, Via: who.Via(), Address: who.Address, Action: action, Job: job, Details: details, Err: err,
+	})
 }
 
 // Go runs work in the background. The master waits for it before it stops.

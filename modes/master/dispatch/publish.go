@@ -41,11 +41,25 @@ func (d *Dispatcher) Preview(ctx context.Context, who access.Principal, target w
 func (d *Dispatcher) Publish(
 	ctx context.Context, who access.Principal, p wire.Publication, send func(wire.Update) error,
 ) error {
-	err := d.publish(ctx, who, p, send)
+	opening, err := d.publish(ctx, who, p, send)
+	d.recordJob(who, p, opening, err)
+	if err == nil {
+		return d.follow(ctx, p, opening, send)
+	}
 	if wire.CodeOf(err) == wire.CodeDenied {
 		d.Host.Log.Warn("refused a job", "error", err)
 	}
 	return err
+}
+
+func (d *Dispatcher) recordJob(who access.Principal, p wire.Publication, opening wire.Update, err error) {
+	details := value.NewDict("minions", len(opening.Targets))
+	if p.Batch != nil {
+		details.Set("batch", p.Batch.Size)
+	}
+	job := withGates(p)
+	job.JID, job.Calls = opening.JID, job.Calls[:min(len(job.Calls), MaxCalls)]
+	d.Record(who, "job", job, details, err)
 }
 
 // PublishFor is Publish for the master's own automation, which does not wait for the job.
@@ -54,11 +68,12 @@ func (d *Dispatcher) PublishFor(ctx context.Context, user string, p wire.Publica
 	return d.Publish(ctx, d.Access.Master(user), p, func(wire.Update) error { return nil })
 }
 
+// publish returns once the job is stored.
 func (d *Dispatcher) publish(
 	ctx context.Context, who access.Principal, p wire.Publication, send func(wire.Update) error,
-) error {
+) (opening wire.Update, _ error) {
 	if err := screen(ctx, who, p); err != nil {
-		return err
+		return opening, err
 	}
 	proposed := p.Job.JID != ""
 	if !proposed {
@@ -68,33 +83,32 @@ func (d *Dispatcher) publish(
 	p.Job.Peer = peerOf(who)
 	encoded, err := wire.Marshal(p)
 	if err != nil {
-		return err
+		return opening, err
 	}
 	key := d.Jobs.Key(encoded)
 
 	if proposed {
 		earlier, err := d.findRepeated(ctx, p.Job.JID, key)
 		if err != nil {
-			return err
+			return opening, err
 		}
 		if earlier != nil {
-			return d.follow(ctx, p, jobs.Opening(earlier), send)
+			return jobs.Opening(earlier), nil
 		}
 	}
 	request, err := d.plan(ctx, who, p)
 	if err != nil {
-		return err
+		return opening, err
 	}
 	request.Key = key
 	if err := send(wire.Update{JID: p.Job.JID, Key: key}); err != nil {
-		return err
+		return opening, err
 	}
 	jid, err := d.start(ctx, request)
 	if err != nil {
-		return err
+		return opening, err
 	}
-	opening := wire.Update{JID: jid, Targets: request.Targets, Missing: request.Missing, Batch: request.Batch != nil}
-	return d.follow(ctx, p, opening, send)
+	return wire.Update{JID: jid, Targets: request.Targets, Missing: request.Missing, Batch: request.Batch != nil}, nil
 }
 
 // findRepeated returns nil if no job has the key, and it is safe to start one under the proposed id.

@@ -22,11 +22,13 @@ import (
 func (d *Dispatcher) Run(ctx context.Context, who access.Principal, call wire.MasterCall, send func(wire.MasterUpdate) error) error {
 	if err := who.MayRun(call.Wheel, call.Call); err != nil {
 		d.Host.Log.Warn("refused a request", "error", err)
+		d.recordRun(who, call, "", err)
 		return err
 	}
 	r := d.newRun(who.Name, call)
 	r.exactPillar, r.job.Peer = !who.MayReadPillars(), peerOf(who)
 	r.begin(ctx)
+	d.recordRun(who, call, r.job.JID, nil)
 	if call.Async {
 		d.Background.Go(func() { r.execute(d.Lifetime) })
 		return send(wire.MasterUpdate{JID: r.job.JID, User: who.Name})
@@ -49,12 +51,18 @@ func (d *Dispatcher) Run(ctx context.Context, who access.Principal, call wire.Ma
 func (d *Dispatcher) RunFor(ctx context.Context, user string, call wire.MasterCall) (wire.JID, invoke.Outcome) {
 	r := d.newRun(user, call)
 	r.begin(ctx)
+	d.recordRun(d.Access.Master(user), call, r.job.JID, nil)
 	if call.Async {
 		d.Background.Go(func() { r.execute(d.Lifetime) })
 		return r.job.JID, invoke.Outcome{}
 	}
 	outcome, _ := r.execute(ctx)
 	return r.job.JID, outcome
+}
+
+func (d *Dispatcher) recordRun(who access.Principal, call wire.MasterCall, jid wire.JID, err error) {
+	action := map[bool]string{false: "runner", true: "wheel"}[call.Wheel]
+	d.Record(who, action, wire.Job{JID: jid, Calls: []wire.Call{call.Call}, Orchestration: call.Orchestration}, nil, err)
 }
 
 type run struct {

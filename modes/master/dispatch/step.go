@@ -100,7 +100,9 @@ func (d *Dispatcher) startOnce(ctx context.Context, p wire.Publication, key stri
 		return "", err
 	}
 	request.Key = key
-	return d.start(ctx, request)
+	jid, err := d.start(ctx, request)
+	d.recordJob(who, p, wire.Update{JID: jid, Targets: request.Targets}, err)
+	return jid, err
 }
 
 func (d *Dispatcher) load(ctx context.Context, jid wire.JID) (stored *storage.Job, err error) {

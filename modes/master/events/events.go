@@ -239,7 +239,7 @@ func CheckMinionTag(minion wire.MinionID, tag string) error {
 	allowed := wire.JID(tag).Validate() != nil
 	if me := string(minion); parts[0] == "salt" {
 		switch parts[1] {
-		case "auth", "key", "batch", "run", "wheel", "presence", "netapi", "fileserver", "master", "cluster", "reactors":
+		case "auth", "key", "batch", "run", "wheel", "presence", "netapi", "fileserver", "master", "cluster", "reactors", "drift":
 			allowed = false
 		case "job":
 			allowed = parts[3] == "prog" && parts[4] == me

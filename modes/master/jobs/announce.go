@@ -50,6 +50,9 @@ func (c *Coordinator) announce(j *job, s step) {
 }
 
 func (c *Coordinator) announceReturn(job wire.Job, answer Answer, wantedElsewhere bool) {
+	if c.Answered != nil {
+		c.Answered(job, answer.Minion)
+	}
 	if tag := "salt/job/" + string(job.JID) + "/ret/" + string(answer.Minion); wantedElsewhere || c.Bus.WantedHere(tag) {
 		data := invoke.Record(job, answer.Minion, wire.Return{Retcode: answer.Retcode, Outputter: answer.Outputter}, answer.shown())
 		data.Set("cmd", "_return")

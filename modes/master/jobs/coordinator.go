@@ -41,6 +41,8 @@ type Options struct {
 	SealKey []byte
 	// Ended is told of each target's end, once that is stored.
 	Ended func(job wire.JID, target rollout.Target)
+	// Answered, if set, is told of each minion's return, once that is stored. It must not wait.
+	Answered func(job wire.Job, minion wire.MinionID)
 	// Revive, if set, must carry on a runner that has written to its journal and lost its master. It must not wait.
 	Revive func(*Journal)
 	// Cluster is nil for a master that stands alone.

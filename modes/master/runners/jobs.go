@@ -28,6 +28,7 @@ func (m master) jobsModule() function.Module {
 		function.Query("exit_success", "Say for each minion whether a job succeeded there.", m.exitSuccess),
 		function.Query("statuses", "Say where each target of a job stands, such as pending, sent, returned or silent.",
 			m.statuses),
+		function.Query("changes", "List what states changed on a minion, oldest first, with the job, the user and the diff.", m.changes),
 		function.Query("steps", "List an orchestration's steps, each with its status.", m.steps),
 		function.Query("watch", "Follow a job, a batch or an orchestration to its end, and return its results.",
 			func(ctx context.Context, env *function.Env, args jidArgs) (*value.Dict, error) {

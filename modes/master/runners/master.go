@@ -7,6 +7,7 @@ import (
 	"salt/modes/invoke"
 	"salt/modes/master/dispatch"
 	"salt/modes/master/events"
+	"salt/modes/master/internal/ledger"
 	"salt/modes/master/jobs"
 	"salt/modes/master/storage"
 	"salt/state/function"
@@ -20,6 +21,7 @@ type master struct {
 	jobs    jobControl
 	store   jobCache
 	roster  minionData
+	ledger  *ledger.Ledger
 	config  *config.Master
 	bus     *events.Bus
 	present func() map[wire.MinionID]string
@@ -65,7 +67,7 @@ func masterOf(d *dispatch.Dispatcher) master {
 	}
 	return master{
 		starter: d, jobs: d.Jobs, store: d.Store, roster: d.Roster, config: d.Config, bus: d.Bus,
-		present: d.Present, runners: d.Runners, wheel: d.Wheel,
+		present: d.Present, runners: d.Runners, wheel: d.Wheel, ledger: d.Ledger,
 	}
 }
 

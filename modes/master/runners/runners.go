@@ -24,7 +24,7 @@ func Modules(d *dispatch.Dispatcher) []function.Module {
 	return []function.Module{
 		m.batchModule(), m.cacheModule(), m.fileserverModule(), gitPillarModule(), m.jobsModule(),
 		m.manageModule(), m.mineModule(), m.testModule(), errorModule(),
-		m.matchModule(),
+		m.matchModule(), m.driftModule(),
 		{Name: "config", Functions: []function.Function{
 			function.Query("get", "Return a setting of the master's config, with passwords masked.", m.configGet),
 		}},

@@ -199,7 +199,9 @@ func (e *Embedded) Size(context.Context) (size int64, err error) {
 // Get implements Records.
 func (e *Embedded) Get(_ context.Context, table Table, key string) (data []byte, err error) {
 	err = e.view(func(tx *bbolt.Tx) error {
-		data = bytes.Clone(bucket(tx, table).Get([]byte(key)))
+		if records := bucket(tx, table); records != nil {
+			data = bytes.Clone(records.Get([]byte(key)))
+		}
 		return nil
 	})
 	return data, err
@@ -210,20 +212,22 @@ func (e *Embedded) Put(ctx context.Context, table Table, key string, data []byte
 	if old, err := e.Get(ctx, table, key); err == nil && bytes.Equal(old, data) {
 		return nil
 	}
-	return e.update(func(tx *bbolt.Tx) error {
-		if data == nil {
-			return bucket(tx, table).Delete([]byte(key))
-		}
-		return bucket(tx, table).Put([]byte(key), data)
-	})
+	return e.update(func(tx *bbolt.Tx) error { return putRecord(tx, table, key, data) })
+}
+
+// putRecord adds a table that the store's first release did not make.
+func putRecord(tx *bbolt.Tx, table Table, key string, data []byte) error {
+	records, err := tx.CreateBucketIfNotExists([]byte(table))
+	if err != nil {
+		return err
+	}
+	if data == nil {
+		return records.Delete([]byte(key))
+	}
+	return records.Put([]byte(key), data)
 }
 
 // Scan implements Records.
-func (e *Embedded) Scan(_ context.Context, table Table, yield func(string, []byte)) error {
-	return e.view(func(tx *bbolt.Tx) error {
-		return bucket(tx, table).ForEach(func(key, data []byte) error {
-			yield(string(key), data)
-			return nil
-		})
-	})
+func (e *Embedded) Scan(ctx context.Context, table Table, yield func(string, []byte)) error {
+	return e.ScanPrefix(ctx, table, "", yield)
 }

@@ -47,8 +47,12 @@ func (o oneByOne) PutAll(ctx context.Context, table Table, records map[string][]
 // ScanPrefix implements Groups.
 func (e *Embedded) ScanPrefix(_ context.Context, table Table, prefix string, yield func(string, []byte)) error {
 	return e.view(func(tx *bbolt.Tx) error {
-		cursor := bucket(tx, table).Cursor()
-		for key, data := cursor.Seek([]byte(prefix)); bytes.HasPrefix(key, []byte(prefix)); key, data = cursor.Next() {
+		records := bucket(tx, table)
+		if records == nil {
+			return nil
+		}
+		cursor := records.Cursor()
+		for key, data := cursor.Seek([]byte(prefix)); key != nil && bytes.HasPrefix(key, []byte(prefix)); key, data = cursor.Next() {
 			yield(string(key), data)
 		}
 		return nil
@@ -66,11 +70,7 @@ func (e *Embedded) PutAll(ctx context.Context, table Table, records map[string][
 	}
 	return e.update(func(tx *bbolt.Tx) (err error) {
 		for _, key := range changed {
-			if records[key] == nil {
-				err = errors.Join(err, bucket(tx, table).Delete([]byte(key)))
-			} else {
-				err = errors.Join(err, bucket(tx, table).Put([]byte(key), records[key]))
-			}
+			err = errors.Join(err, putRecord(tx, table, key, records[key]))
 		}
 		return err
 	})

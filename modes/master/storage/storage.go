@@ -154,16 +154,20 @@ type Jobs interface {
 // Table is a kind of small record.
 type Table string
 
-// The tables. The first three are keyed by minion id, and tokens by their hash.
+// The tables. Their keys begin with a minion's id, but for tokens, which are kept by their hash.
+// The first release has neither Drift nor Changes, and passes them over.
 const (
 	Grains Table = "grains"
 	Pillar Table = "pillar"
 	Mine   Table = "mine"
 	Tokens Table = "tokens"
+
+	Drift   Table = "drift"
+	Changes Table = "changes"
 )
 
 // Tables lists every table.
-func Tables() []Table { return []Table{Grains, Pillar, Mine, Tokens} }
+func Tables() []Table { return []Table{Grains, Pillar, Mine, Tokens, Drift, Changes} }
 
 // Records keeps data by key.
 type Records interface {

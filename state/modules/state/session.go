@@ -156,7 +156,7 @@ func (o Options) admission(env *function.Env) engine.Admission {
 	if queue == nil {
 		queue = env.Opts.Get("state_queue")
 	}
-	a := engine.Admission{Concurrent: o.Concurrent}
+	a := engine.Admission{Concurrent: o.Concurrent, Background: o.Ignored.Has(engine.BackgroundKeyword)}
 	if limit, isNumber := queue.(int); isNumber && limit > 0 {
 		a.Queue = limit
 	} else if queue == true {
