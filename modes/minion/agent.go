@@ -100,22 +100,26 @@ func (a *agent) install(extra ...function.Module) {
 
 // registryWith lays custom modules over the others, and leaves out what the config disables.
 func (a *agent) registryWith(custom []function.Module) *function.Registry {
-	builtIn := modules.All()
+	core, rest := modules.Core(), modules.Rest
 	if a.device != nil {
-		builtIn = a.device.Modules(builtIn)
+		core, rest = a.device.Modules(modules.All()), func() []function.Module { return nil }
 	}
-	all := slices.DeleteFunc(slices.Concat(builtIn, a.modules(), a.extra, custom), func(m function.Module) bool {
-		return a.disabled(m.Name)
-	})
+	// What is borrowed would act on a proxy's own machine, and not on its device.
+	withholds := func(name string) bool { return a.disabled(name) || a.device != nil }
+	return function.NewRegistry(a.enabled(slices.Concat(core, a.modules(), a.extra, custom))...).
+		Over(func() []function.Module { return a.enabled(rest()) }).
+		WithProviders(a.host.Opts.Dict("providers")).
+		WithLender(extension.Lender{Host: a.host, Withholds: withholds})
+}
+
+func (a *agent) enabled(all []function.Module) []function.Module {
+	all = slices.DeleteFunc(all, func(m function.Module) bool { return a.disabled(m.Name) })
 	for i := 0; i < len(all) && len(a.config.Disabled) > 0; i++ {
 		all[i].Functions = slices.DeleteFunc(slices.Clone(all[i].Functions), func(f function.Function) bool {
 			return slices.Contains(a.config.Disabled, all[i].Name+"."+f.Name)
 		})
 	}
-	// What is borrowed would act on a proxy's own machine, and not on its device.
-	withholds := func(name string) bool { return a.disabled(name) || a.device != nil }
-	registry := function.NewRegistry(all...).WithProviders(a.host.Opts.Dict("providers"))
-	return registry.WithLender(extension.Lender{Host: a.host, Withholds: withholds})
+	return all
 }
 
 // disabled reports whether the config switches off a module, or a function by its full name.

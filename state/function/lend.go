@@ -96,10 +96,11 @@ func (r *Registry) MayBorrow(name string, state bool) bool {
 
 // Declaration returns a function's or a state's, or nil. It borrows nothing.
 func (r *Registry) Declaration(name string, state bool) *Declaration {
-	if s := r.states[name]; state && s != nil {
-		return &s.Declaration
-	}
-	if f := r.functions[name]; !state && f != nil {
+	if state {
+		if s := r.state(name); s != nil {
+			return &s.Declaration
+		}
+	} else if f := r.function(name); f != nil {
 		return &f.Declaration
 	}
 	return nil

@@ -17,9 +17,9 @@ func (r *Registry) WithProviders(providers *value.Dict) *Registry {
 	var modules []Module
 	for subject, provider := range providers.All() {
 		module := Module{Name: value.Str(subject)}
-		for fullName, f := range r.functions {
+		for _, fullName := range r.FunctionNames() {
 			if name, provides := strings.CutPrefix(fullName, value.Str(provider)+"."); provides && provider != subject {
-				replacement := *f
+				replacement := *r.function(fullName)
 				replacement.Name, replacement.custom = name, true
 				module.Functions = append(module.Functions, replacement)
 			}
@@ -46,13 +46,8 @@ func (e *Env) Provider(subject string) Provider { return Provider{e, subject} }
 // It is then for the subject to know the name as one of its own back ends, or to return Unknown.
 func (p Provider) BuiltIn() string {
 	name := p.env.Opts.Dict("providers").Text(p.subject)
-	if name == "" {
+	if name == "" || p.env.Registry.ownsModule(name) { // one that could only be borrowed replaces nothing
 		return ""
-	}
-	for fullName := range p.env.Registry.functions { // one that could only be borrowed replaces nothing
-		if strings.HasPrefix(fullName, name+".") {
-			return ""
-		}
 	}
 	return name
 }
@@ -67,14 +62,14 @@ func (p Provider) Unknown(known string) error {
 // Has reports whether any of the named functions was replaced or added.
 func (p Provider) Has(names ...string) bool {
 	return slices.ContainsFunc(names, func(name string) bool {
-		f := p.env.Registry.functions[p.subject+"."+name]
+		f := p.env.Registry.function(p.subject + "." + name)
 		return f != nil && f.custom
 	})
 }
 
 // Takes reports whether one of them has an argument of that name.
 func (p Provider) Takes(name, argument string) bool {
-	f := p.env.Registry.functions[p.subject+"."+name]
+	f := p.env.Registry.function(p.subject + "." + name)
 	return f != nil && f.Signature().Declares(argument)
 }
 

@@ -1,9 +1,11 @@
 package function
 
 import (
+	"iter"
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"salt/state/source"
 )
@@ -26,15 +28,20 @@ type Registry struct {
 	states    map[string]*State
 	faults    map[string]string  // by module
 	elsewhere map[string]Systems // where the functions and states that were left out do work
+	behind    func() *Registry   // where to look for what these lack; may be nil
 	lender    Lender
 	loans     *loans // nil outside a job
 }
 
 // NewRegistry takes over the modules. Of two functions with one name, the later wins.
 func NewRegistry(modules ...Module) *Registry {
+	var functions, states int
+	for _, module := range modules {
+		functions, states = functions+len(module.Functions), states+len(module.States)
+	}
 	r := &Registry{
-		functions: make(map[string]*Function, 1024),
-		states:    make(map[string]*State, 256),
+		functions: make(map[string]*Function, functions),
+		states:    make(map[string]*State, states),
 		faults:    map[string]string{},
 		elsewhere: map[string]Systems{},
 	}
@@ -49,11 +56,44 @@ func (r *Registry) With(modules ...Module) *Registry {
 		states:    maps.Clone(r.states),
 		faults:    maps.Clone(r.faults),
 		elsewhere: maps.Clone(r.elsewhere),
+		behind:    r.behind,
 		lender:    r.lender,
 		loans:     r.loans,
 	}
 	extended.add(modules)
 	return extended
+}
+
+// Over returns a registry that also has the modules of more, where it has no such name itself.
+// more is called at most once, at the first name that is missed, so that a short command does not pay for it.
+func (r *Registry) Over(more func() []Module) *Registry {
+	extended := *r
+	extended.behind = sync.OnceValue(func() *Registry { return NewRegistry(more()...) })
+	return &extended
+}
+
+func (r *Registry) function(name string) *Function {
+	if f := r.functions[name]; f != nil || r.behind == nil {
+		return f
+	}
+	return r.behind().functions[name]
+}
+
+func (r *Registry) state(name string) *State {
+	if s := r.states[name]; s != nil || r.behind == nil {
+		return s
+	}
+	return r.behind().states[name]
+}
+
+// ownsModule is HasModule without what could be borrowed.
+func (r *Registry) ownsModule(name string) bool {
+	for function := range r.functions {
+		if len(function) > len(name) && function[len(name)] == '.' && function[:len(name)] == name {
+			return true
+		}
+	}
+	return r.behind != nil && r.behind().ownsModule(name)
 }
 
 func (r *Registry) add(modules []Module) {
@@ -104,7 +144,7 @@ func (e *UnknownError) Error() string {
 
 // Function returns the named function, or an *UnknownError.
 func (r *Registry) Function(name string) (*Function, error) {
-	if f, ok := r.holder(name, false).functions[name]; ok {
+	if f := r.holder(name, false).function(name); f != nil {
 		return f, nil
 	}
 	fault := r.FunctionFault(name)
@@ -127,27 +167,38 @@ func (r *Registry) Fault(name string) string {
 		return "It does not work on this system, only on " + systems.String() + "."
 	}
 	module, _, _ := strings.Cut(name, ".")
-	return r.faults[module]
+	if fault := r.faults[module]; fault != "" || r.behind == nil {
+		return fault
+	}
+	return r.behind().Fault(name)
 }
 
 // HasFunction reports whether the named function exists.
-func (r *Registry) HasFunction(name string) bool { return r.holder(name, false).functions[name] != nil }
+func (r *Registry) HasFunction(name string) bool { return r.holder(name, false).function(name) != nil }
 
 // HasModule reports whether any function belongs to the named module.
 func (r *Registry) HasModule(name string) bool {
-	for function := range r.functions {
-		if len(function) > len(name) && function[len(name)] == '.' && function[:len(name)] == name {
-			return true
-		}
-	}
-	return len(r.Borrowed(name, false)) > 0
+	return r.ownsModule(name) || len(r.Borrowed(name, false)) > 0
 }
 
 // State returns the named state, or nil.
-func (r *Registry) State(name string) *State { return r.holder(name, true).states[name] }
+func (r *Registry) State(name string) *State { return r.holder(name, true).state(name) }
 
 // FunctionNames lists the functions, sorted, without those that could be borrowed.
-func (r *Registry) FunctionNames() []string { return slices.Sorted(maps.Keys(r.functions)) }
+func (r *Registry) FunctionNames() []string {
+	return r.names(func(r *Registry) iter.Seq[string] { return maps.Keys(r.functions) })
+}
 
 // StateNames lists the states, sorted.
-func (r *Registry) StateNames() []string { return slices.Sorted(maps.Keys(r.states)) }
+func (r *Registry) StateNames() []string {
+	return r.names(func(r *Registry) iter.Seq[string] { return maps.Keys(r.states) })
+}
+
+func (r *Registry) names(of func(*Registry) iter.Seq[string]) []string {
+	names := slices.Collect(of(r))
+	if r.behind != nil {
+		names = slices.AppendSeq(names, of(r.behind()))
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}

@@ -47,3 +47,18 @@ func TestAModuleForAnotherSystemSaysSo(t *testing.T) {
 		t.Error("loading the modules again would not mend it, so it is no fault")
 	}
 }
+
+func TestModulesBehindAreBuiltOnceAndOnlyOnAMiss(t *testing.T) {
+	built := 0
+	front := Module{Name: "pkg", Functions: []Function{answering("install", "front")}}
+	r := NewRegistry(front).Over(func() []Module {
+		built++
+		return []Module{{Name: "pkg", Functions: []Function{answering("install", "behind"), answering("remove", "behind")}}}
+	}).With()
+	if answerOf(t, r, "pkg.install") != "front" || built != 0 {
+		t.Errorf("a name in front was looked for behind, %d times", built)
+	}
+	if answerOf(t, r, "pkg.remove") != "behind" || len(r.FunctionNames()) != 2 || built != 1 {
+		t.Errorf("built %d times, with %v", built, r.FunctionNames())
+	}
+}

@@ -9,6 +9,12 @@ import (
 )
 
 // All returns the modules.
-func All() []function.Module {
-	return slices.Concat(coreModules(), hostModules(), serviceModules(), applicationModules())
+func All() []function.Module { return slices.Concat(Core(), Rest()) }
+
+// Core returns those that nearly every command uses.
+func Core() []function.Module { return coreModules() }
+
+// Rest returns the others.
+func Rest() []function.Module {
+	return slices.Concat(hostModules(), serviceModules(), applicationModules())
 }
