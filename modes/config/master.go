@@ -44,6 +44,14 @@ type Master struct {
 	AuditLog       string `arg:"audit_log"`
 	EventSocket    bool   `arg:"event_pub_ipc"`
 	Postgres       string `arg:"cluster_postgres"`
+
+	// PythonMinions has the master speak Salt's ZeroMQ protocol too. The settings below it bear on that alone.
+	PythonMinions      bool          `arg:"python_minions"`
+	PublishPort        int           `arg:"publish_port"`
+	SignPublications   bool          `arg:"sign_pub_messages" default:"True"`
+	PublishSession     time.Duration `arg:"publish_session" default:"86400"`
+	MinimumAuthVersion int           `arg:"minimum_auth_version" default:"2"`
+	RequestTTL         time.Duration `arg:"request_server_ttl" default:"300"`
 }
 
 // Master reads the master's config.

@@ -23,7 +23,7 @@ func gaps() []gap {
 		{"permissive_pki_access", nil, "the key folders stay private"},
 		{"master_sign_pubkey verify_master_pubkey_sign always_verify_signature master_use_pubkey_signature",
 			nil, "pin the master with master_finger"},
-		{"sign_pub_messages minion_sign_messages require_minion_sign_messages ssl fips_mode", nil, "the link is always mutual TLS 1.3"},
+		{"minion_sign_messages require_minion_sign_messages ssl fips_mode", nil, "the link is always mutual TLS 1.3"},
 		{"transport", "zeromq", "there is one transport, TLS over TCP"},
 		{"order_masters syndic_*", nil, "there is no syndic; see cluster_postgres"},
 		{"cluster_id cluster_peers cluster_pki_dir", nil, "see cluster_postgres"},

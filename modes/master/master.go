@@ -5,6 +5,7 @@ package master
 
 import (
 	"context"
+	"crypto/rsa"
 	"errors"
 	"fmt"
 	"io"
@@ -63,6 +64,7 @@ type Server struct {
 	log      *slog.Logger
 	idler    *daemon.Idler
 	identity *pki.Identity
+	rsa      *rsa.PrivateKey // Python Salt's, if pki_dir has one or python_minions needs one
 	endpoint *link.Endpoint
 	welcome  wire.Welcome
 	ring     *keys.Ring
@@ -78,6 +80,7 @@ type Server struct {
 	files *gitfs.Server
 
 	port, socket net.Listener
+	publishPort  net.Listener // only for python_minions
 	closers      []func()
 }
 
@@ -127,8 +130,8 @@ func (s *Server) openStore(ctx context.Context, wait bool) error {
 	}
 	s.closers = append(s.closers, release)
 	backup.Sweep(s.Config.CacheDir)
-	keyDir := pki.Folder(s.Config.PKIDir, "master")
-	if s.identity, err = pki.Load(keyDir, "master"); err != nil {
+	keyDir, err := s.loadKeys()
+	if err != nil {
 		return err
 	}
 	if s.Config.Postgres != "" {
@@ -154,6 +157,9 @@ func (s *Server) assemble() (err error) {
 		return err
 	}
 	s.ring = &keys.Ring{Config: settings, Own: s.identity.Public(), Store: s.Store, Bus: s.Bus, Log: s.log, Revoked: s.revoke}
+	if s.rsa != nil {
+		s.ring.OwnRSA = pki.RSAKeyOf(s.rsa)
+	}
 	if s.Access, err = access.New(settings.Opts, s.Store, s.Roster.Filter); err != nil {
 		return err
 	}
@@ -206,6 +212,9 @@ func (s *Server) listen() (err error) {
 	network := "tcp"
 	if s.Config.Interface == "0.0.0.0" && s.Config.Opts.Get("ipv6") != true {
 		network = "tcp4"
+	}
+	if err := s.listenForPython(network); err != nil {
+		return err
 	}
 	address := net.JoinHostPort(s.Config.Interface, strconv.Itoa(s.Config.Port))
 	if s.port, err = (&net.ListenConfig{KeepAlive: -1}).Listen(context.Background(), network, address); err != nil {

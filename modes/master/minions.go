@@ -117,7 +117,12 @@ func (s *Server) sendFile(ctx context.Context, from *peer, q wire.FileQuery, sen
 		return fileError(err)
 	}
 	defer content.Close()
-	if _, err := io.CopyN(io.Discard, content, q.Offset); err != nil {
+	if seeker, ok := content.(io.Seeker); ok && q.Offset > 0 {
+		_, err = seeker.Seek(q.Offset, io.SeekStart)
+	} else {
+		_, err = io.CopyN(io.Discard, content, q.Offset)
+	}
+	if err != nil {
 		return err
 	}
 	// The wrapper hides WriteTo, which would choose its own size.

@@ -19,11 +19,19 @@ import (
 // serveMinions answers the TCP port.
 func (s *Server) serveMinions(ctx context.Context) {
 	door := minionDoor{Server: s, handlers: s.minionHandlers(), lobby: newLobby(), large: make(chan struct{}, largeAtOnce), requests: make(turnstile, turnstileWidth)}
+	python, awaitPython := door.openPythonDoor(ctx)
+	defer awaitPython()
 	var connections sync.WaitGroup
 	defer connections.Wait()
 	link.AcceptAll(ctx, s.port, func(conn net.Conn) {
 		leave := door.lobby.enter(conn)
 		connections.Go(func() {
+			conn, isPython := sniff(ctx, conn)
+			if isPython {
+				leave()
+				python.knock(ctx, conn)
+				return
+			}
 			l, ok := door.handshake(ctx, conn)
 			leave()
 			if ok {
@@ -55,7 +63,7 @@ type minionDoor struct {
 }
 
 // admit decides whether the minion that p claims to be may join. Once it has, fleet.remove must follow.
-func (d *minionDoor) admit(ctx context.Context, p *peer, role wire.Role, key pki.PublicKey) wire.Welcome {
+func (d *minionDoor) admit(ctx context.Context, p *peer, role wire.Role, key pki.PublicKey, rsa pki.RSAKey) wire.Welcome {
 	if d.fleet.full() {
 		d.warnFull.Do(func() { d.log.Error("turning minions away: " + tooFewDescriptors) })
 		return wire.Welcome{Reason: tooFewDescriptors}
@@ -65,7 +73,7 @@ func (d *minionDoor) admit(ctx context.Context, p *peer, role wire.Role, key pki
 	if needsSeat && !d.fleet.hasSeat(p, d.Config.MaxMinions, false) {
 		return noSeat
 	}
-	standing, err := d.ring.Admit(ctx, p.id, key, p.address)
+	standing, err := d.ring.AdmitEither(ctx, p.id, key, rsa, p.address)
 	switch {
 	case wire.CodeOf(err) == wire.CodeInvalid:
 		return wire.Welcome{Reason: err.Error()}
@@ -92,7 +100,7 @@ func (d *minionDoor) handshake(ctx context.Context, conn net.Conn) (_ linked, ok
 	p, cutOff := &peer{address: conn.RemoteAddr().String()}, d.fleet.cutOff.Load()
 	l, hello, err := d.endpoint.Accept(ctx, conn, func(hello wire.Hello, key pki.PublicKey) wire.Welcome {
 		p.id = hello.ID
-		return d.admit(ctx, p, hello.Role, key)
+		return d.admit(ctx, p, hello.Role, key, pki.RSAKey(hello.Voucher))
 	})
 	if err != nil {
 		d.log.Debug("turned a connection away", "address", p.address, "error", err)
@@ -104,7 +112,7 @@ func (d *minionDoor) handshake(ctx context.Context, conn net.Conn) (_ linked, ok
 	carrier := &linkPeer{Link: l}
 	p.Peer, p.session = carrier, time.Now().UnixNano()
 	// A deletion finds this connection from now on, but one since the key was checked has missed it.
-	if !d.fleet.add(p) || d.fleet.cutOff.Load() != cutOff && !d.stillAccepted(ctx, p.id, l.Peer) {
+	if !d.fleet.add(p) || d.fleet.cutOff.Load() != cutOff && !d.stillAccepted(ctx, p.id, l.Peer, pki.RSAKey(hello.Voucher)) {
 		p.Close()
 		d.fleet.remove(p)
 		return linked{}, false
@@ -112,9 +120,9 @@ func (d *minionDoor) handshake(ctx context.Context, conn net.Conn) (_ linked, ok
 	return linked{p, carrier, hello.Role}, true
 }
 
-func (d *minionDoor) stillAccepted(ctx context.Context, id wire.MinionID, key pki.PublicKey) bool {
+func (d *minionDoor) stillAccepted(ctx context.Context, id wire.MinionID, key pki.PublicKey, rsa pki.RSAKey) bool {
 	record, err := d.ring.Lookup(ctx, id)
-	return err == nil && record.Standing == wire.Accepted && record.Key == key
+	return err == nil && record.Standing == wire.Accepted && record.Holds(key, rsa)
 }
 
 // serve answers a connection's streams until it closes. A daemon's first is its control stream.
@@ -177,20 +185,30 @@ func (d *minionDoor) takeReport(ctx context.Context, p *peer, stream net.Conn) e
 	// It is stored as text, so it must be short and plain.
 	d.fleet.arrive(p, url.QueryEscape(report.Boot[:min(len(report.Boot), 64)]), report.Jobs)
 	d.idler.Worked()
-	if tag := "salt/minion/" + string(p.id) + "/start"; report.Started {
-		data := minionEvent(p.id, tag, "Minion "+string(p.id)+" started at "+time.Now().Format(time.ANSIC))
-		if chosen := value.NewDict(); len(report.StartGrains) > 0 {
+	if report.Started {
+		var chosen *value.Dict
+		if len(report.StartGrains) > 0 {
+			chosen = value.NewDict()
 			grains := roster.OwnGrains(p.id, report.Grains)
 			for _, name := range report.StartGrains {
 				if grain, ok := grains.Lookup(name); ok {
 					chosen.Set(name, grain)
 				}
 			}
-			data.Set("grains", chosen)
 		}
-		d.Bus.Publish(tag, data)
+		d.Started(p.id, chosen)
 	}
 	return nil
+}
+
+// Started fires a minion's start event, with the grains that it chose if it did.
+func (d *minionDoor) Started(id wire.MinionID, grains *value.Dict) {
+	tag := "salt/minion/" + string(id) + "/start"
+	data := minionEvent(id, tag, "Minion "+string(id)+" started at "+time.Now().Format(time.ANSIC))
+	if grains != nil {
+		data.Set("grains", grains)
+	}
+	d.Bus.Publish(tag, data)
 }
 
 func (d *minionDoor) takeMessage(ctx context.Context, p *peer, header wire.Header, stream net.Conn) error {

@@ -71,6 +71,14 @@ func (d *dialer) endpoint() (*link.Endpoint, error) {
 	if latest := d.latest.Load(); latest != nil && latest.key == identity.Public() {
 		return latest.Endpoint, nil
 	}
+	// A key of Python Salt's that cannot be used only leaves ours to be judged by itself.
+	if rsa, err := pki.LoadRSA(d.config.PKIDir, "minion"); err == nil {
+		if identity, err = identity.VouchedBy(rsa); err != nil {
+			return nil, err
+		}
+	} else if !errors.Is(err, pki.ErrNoRSA) {
+		d.host.Log.Warn("passing over the minion's RSA key", "error", err)
+	}
 	endpoint, err := link.NewEndpoint(identity)
 	if err == nil && d.role == wire.RoleDaemon {
 		endpoint.Resume()
@@ -124,7 +132,7 @@ func (d *dialer) dial(ctx context.Context, address string) (*session, error) {
 		return nil, err
 	}
 	hello := wire.Hello{ID: d.config.ID, Role: d.role, Heartbeat: d.config.Heartbeat}
-	l, welcome, err := endpoint.Dial(ctx, conn, hello, d.trust)
+	l, welcome, err := endpoint.DialVouched(ctx, conn, hello, d.trust)
 	if err != nil {
 		return nil, err
 	}
@@ -144,15 +152,26 @@ func (d *dialer) dial(ctx context.Context, address string) (*session, error) {
 }
 
 // trust checks the master's key against master_finger and the pinned key, and pins the first that it meets.
-func (d *dialer) trust(key pki.PublicKey) error {
-	if want := d.config.MasterFinger; want != "" && !strings.EqualFold(want, key.Fingerprint()) {
+// Either may be Python Salt's, and is then met by the RSA key that vouches for the master's.
+func (d *dialer) trust(key pki.PublicKey, voucher pki.RSAKey) error {
+	want := d.config.MasterFinger
+	if want != "" && !strings.EqualFold(want, key.Fingerprint()) && (voucher == "" || !strings.EqualFold(want, voucher.Fingerprint())) {
 		return fmt.Errorf("the master's key has the fingerprint %s, not that of master_finger; compare with salt-key -F on the master", key.Fingerprint())
 	}
 	d.pinning.Lock()
 	defer d.pinning.Unlock()
 	pinned, err := d.pinnedKey()
 	path := filepath.Join(d.keyFolder(), pinFile)
-	if errors.Is(err, fs.ErrNotExist) {
+	rsaPath := filepath.Join(d.config.PKIDir, pinFile)
+	rsaText, _ := os.ReadFile(rsaPath)
+	rsaPin, _ := pki.ParseRSAKey(rsaText)
+	unpinned := errors.Is(err, fs.ErrNotExist)
+	switch vouched := rsaPin != "" && rsaPin == voucher; {
+	case vouched && !unpinned:
+		return nil
+	case unpinned && rsaPin != "" && !vouched && want == "":
+		return fmt.Errorf("the master does not have the key in %s; if it is a new master, set master_finger or remove that file", rsaPath)
+	case unpinned:
 		return store.WriteFile(path, []byte(key.PEM()), 0o644)
 	}
 	if err == nil && pinned != key {

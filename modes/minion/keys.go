@@ -22,7 +22,8 @@ func (a *agent) regenKeys(context.Context, *function.Env, function.NoArgs) (valu
 		return nil, errors.New("this process has the minion's key only on loan; run it as the minion's own user")
 	}
 	for _, name := range []string{"minion.pem", "minion.pub", pinFile} {
-		if err := removeIfThere(filepath.Join(a.keyFolder(), name)); err != nil {
+		// Python Salt's go too, or they would vouch for the new key.
+		if err := errors.Join(removeIfThere(filepath.Join(a.keyFolder(), name)), removeIfThere(filepath.Join(a.config.PKIDir, name))); err != nil {
 			return nil, err
 		}
 	}

@@ -84,10 +84,17 @@ func (e *RefusedError) Error() string {
 
 // Dial makes a link over conn, which it takes over. trust judges the master's key.
 func (e *Endpoint) Dial(ctx context.Context, conn net.Conn, hello wire.Hello, trust func(pki.PublicKey) error) (*Link, wire.Welcome, error) {
+	return e.DialVouched(ctx, conn, hello, func(key pki.PublicKey, _ pki.RSAKey) error { return trust(key) })
+}
+
+// DialVouched is Dial, whose trust is also given the RSA key that vouches for the master's, if any does.
+func (e *Endpoint) DialVouched(
+	ctx context.Context, conn net.Conn, hello wire.Hello, trust func(pki.PublicKey, pki.RSAKey) error,
+) (*Link, wire.Welcome, error) {
 	var welcome wire.Welcome
 	hello.Version, hello.Oldest, hello.Can = wire.Version, wire.OldestVersion, wire.OwnCapabilities()
-	l, err := establish(ctx, conn, e.config, tls.Client, yamux.Client, func(secured net.Conn, peer pki.PublicKey) (time.Duration, error) {
-		if err := trust(peer); err != nil {
+	l, err := establish(ctx, conn, e.config, tls.Client, yamux.Client, func(secured *tls.Conn, peer pki.PublicKey) (time.Duration, error) {
+		if err := trust(peer, voucherOn(secured)); err != nil {
 			return 0, err
 		}
 		if err := wire.Send(secured, wire.KindHello, hello); err != nil {
@@ -115,10 +122,11 @@ func (e *Endpoint) Accept(ctx context.Context, conn net.Conn, admit func(wire.He
 		conn.Close()
 		return nil, hello, errors.New("it waited too long to be accepted, and will try again")
 	}
-	l, err := establish(ctx, conn, e.config, tls.Server, yamux.Server, func(secured net.Conn, peer pki.PublicKey) (time.Duration, error) {
+	l, err := establish(ctx, conn, e.config, tls.Server, yamux.Server, func(secured *tls.Conn, peer pki.PublicKey) (time.Duration, error) {
 		if err := wire.Receive(secured, wire.MaxHello, wire.KindHello, &hello); err != nil {
 			return 0, err
 		}
+		hello.Voucher = string(voucherOn(secured))
 		var welcome wire.Welcome
 		if err := hello.ID.Validate(); err != nil {
 			welcome.Reason = err.Error()
@@ -144,11 +152,15 @@ func (e *Endpoint) Accept(ctx context.Context, conn net.Conn, admit func(wire.He
 	return l, hello, err
 }
 
+func voucherOn(secured *tls.Conn) pki.RSAKey {
+	return pki.VoucherOf(secured.ConnectionState().PeerCertificates[0])
+}
+
 func establish(
 	ctx context.Context, conn net.Conn, config *tls.Config,
 	secure func(net.Conn, *tls.Config) *tls.Conn,
 	multiplex func(io.ReadWriteCloser, *yamux.Config) (*yamux.Session, error),
-	greet func(net.Conn, pki.PublicKey) (heartbeat time.Duration, err error),
+	greet func(*tls.Conn, pki.PublicKey) (heartbeat time.Duration, err error),
 ) (l *Link, err error) {
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
 	defer func() {

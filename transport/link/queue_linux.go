@@ -2,6 +2,7 @@ package link
 
 import (
 	"net"
+	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -9,7 +10,7 @@ import (
 
 // queuedFor is how long ago the peer of a TCP connection last sent anything, or 0 if that is not known.
 func queuedFor(conn net.Conn) (waited time.Duration) {
-	tcp, ok := conn.(*net.TCPConn)
+	tcp, ok := conn.(syscall.Conn)
 	if !ok {
 		return 0
 	}

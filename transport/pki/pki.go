@@ -1,6 +1,6 @@
 // Package pki holds Ed25519 identities. A private key is created once, readable
 // by its owner alone, and never leaves an Identity. Python Salt's RSA keys are
-// never read as ours, nor overwritten.
+// never overwritten, and may vouch for ours.
 package pki
 
 import (
@@ -10,6 +10,7 @@ import (
 	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
+	"crypto/x509/pkix"
 	"encoding/pem"
 	"errors"
 	"fmt"
@@ -33,8 +34,10 @@ func (k PublicKey) PEM() string {
 }
 
 // Fingerprint is Salt's: the SHA-256 of the lines between the PEM markers.
-func (k PublicKey) Fingerprint() string {
-	lines := strings.SplitAfter(k.PEM(), "\n")
+func (k PublicKey) Fingerprint() string { return fingerprint(k.PEM()) }
+
+func fingerprint(text string) string {
+	lines := strings.SplitAfter(text, "\n")
 	sum := sha256.Sum256([]byte(strings.Join(lines[1:len(lines)-2], "")))
 	return strings.ReplaceAll(fmt.Sprintf("% x", sum), " ", ":")
 }
@@ -64,12 +67,15 @@ func publicKey(parsed any) (PublicKey, error) {
 }
 
 // Identity is a key pair.
-type Identity struct{ private ed25519.PrivateKey }
+type Identity struct {
+	private    ed25519.PrivateKey
+	extensions []pkix.Extension
+}
 
 // Generate makes a new identity.
 func Generate() *Identity {
 	_, private, _ := ed25519.GenerateKey(nil) // the system's randomness does not fail
-	return &Identity{private}
+	return &Identity{private: private}
 }
 
 // Public returns the public half.
@@ -90,6 +96,7 @@ func (i *Identity) Derive(purpose string) []byte {
 // Certificate wraps the key for TLS.
 func (i *Identity) Certificate() (tls.Certificate, error) {
 	template := &x509.Certificate{SerialNumber: big.NewInt(1), NotAfter: time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)}
+	template.ExtraExtensions = i.extensions
 	der, err := x509.CreateCertificate(rand.Reader, template, template, i.private.Public(), i.private)
 	return tls.Certificate{Certificate: [][]byte{der}, PrivateKey: i.private}, err
 }
@@ -97,11 +104,8 @@ func (i *Identity) Certificate() (tls.Certificate, error) {
 // Folder returns where the keys of name ("master" or "minion") live: pkiDir, or
 // its subfolder "ed25519" if pkiDir holds Python Salt's, which so stay usable.
 func Folder(pkiDir, name string) string {
-	text, _ := os.ReadFile(filepath.Join(pkiDir, name+".pem"))
-	block, _ := pem.Decode(text)
 	beside := filepath.Join(pkiDir, "ed25519")
-	const longestEd25519 = 128
-	if _, err := os.Stat(filepath.Join(beside, name+".pem")); err == nil || block != nil && len(block.Bytes) > longestEd25519 {
+	if _, err := os.Stat(filepath.Join(beside, name+".pem")); err == nil || holdsRSA(filepath.Join(pkiDir, name+".pem")) {
 		return beside
 	}
 	return pkiDir
@@ -135,7 +139,7 @@ func ParseIdentity(text []byte) (*Identity, bool) {
 	}
 	parsed, _ := x509.ParsePKCS8PrivateKey(block.Bytes)
 	private, ok := parsed.(ed25519.PrivateKey)
-	return &Identity{private}, ok
+	return &Identity{private: private}, ok
 }
 
 // create takes a lock, so that a daemon and a salt-call that start together end with one key.

@@ -25,6 +25,8 @@ type Hello struct {
 	Role      Role          `msgpack:"role"`
 	Heartbeat time.Duration `msgpack:"heartbeat"`
 	Can       Capabilities  `msgpack:"can,omitempty"`
+	// Voucher is the pki.RSAKey that vouches for the connection's key. The master takes it from the certificate.
+	Voucher string `msgpack:"-"`
 }
 
 // Standing is what a master makes of a key.

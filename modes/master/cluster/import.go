@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	"salt/modes/master/storage"
+	"salt/transport/pki"
 	"salt/transport/wire"
 )
 
@@ -43,7 +44,13 @@ func (s *Store) importKeys(ctx context.Context, from storage.Keys) (n int, err e
 		ids, err := from.KeyIDs(ctx, standing)
 		for i := 0; i < len(ids) && err == nil; i++ {
 			var found storage.KeyRecord
-			if err = from.UpdateKey(ctx, ids[i], func(record *storage.KeyRecord) { found = *record }); err == nil {
+			err = from.UpdateKey(ctx, ids[i], func(record *storage.KeyRecord) { found = *record })
+			if found.RSA != "" && found.Key == (pki.PublicKey{}) { // the database holds no RSA key
+				found.Standing = ""
+				n--
+			}
+			found.RSA, found.DeniedRSA = "", ""
+			if err == nil {
 				err = s.UpdateKey(ctx, ids[i], func(record *storage.KeyRecord) { *record = found })
 			}
 		}

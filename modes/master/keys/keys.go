@@ -34,6 +34,8 @@ const maxPending = 20_000
 type Ring struct {
 	Config *config.Master
 	Own    pki.PublicKey
+	// OwnRSA is the key by which Python minions know this master, if it has one.
+	OwnRSA pki.RSAKey
 	Store  storage.Keys
 	Bus    *events.Bus
 	Log    *slog.Logger
@@ -50,6 +52,19 @@ type Ring struct {
 
 // Admit judges the key of a minion that connects from address, and records a new one.
 func (r *Ring) Admit(ctx context.Context, id wire.MinionID, key pki.PublicKey, address string) (wire.Standing, error) {
+	return r.AdmitEither(ctx, id, key, "", address)
+}
+
+// AdmitEither is Admit for a minion that has an RSA key, alone or vouching for key. Either may be the one that
+// is known. Of a new minion, key is recorded if it has one.
+func (r *Ring) AdmitEither(
+	ctx context.Context, id wire.MinionID, key pki.PublicKey, rsa pki.RSAKey, address string,
+) (wire.Standing, error) {
+	recordedRSA := rsa
+	if key != (pki.PublicKey{}) {
+		recordedRSA = ""
+	}
+	presented := shown(key, recordedRSA)
 	var standing wire.Standing
 	var changed bool
 	var refusal error
@@ -58,17 +73,20 @@ func (r *Ring) Admit(ctx context.Context, id wire.MinionID, key pki.PublicKey, a
 		old := *record
 		switch {
 		case record.Standing == wire.Rejected:
-		case record.Standing != "" && record.Key != key:
-			record.Denied = key
+		case record.Standing != "" && !record.Holds(key, rsa):
+			record.Denied, record.DeniedRSA = key, recordedRSA
 		case record.Standing != wire.Accepted && odd != nil:
 			refusal = odd
 		case record.Standing != wire.Accepted:
-			record.Standing, record.Key = r.automatic(id), key
+			if record.Standing == "" {
+				record.Key, record.RSA = key, recordedRSA
+			}
+			record.Standing = r.automatic(id)
 			if old.Standing == "" && record.Standing != wire.Accepted && !r.roomForStranger(ctx) {
 				*record, refusal = old, fmt.Errorf("%d keys are waiting already; accept or delete them with salt-key", maxPending)
 			}
 		}
-		if standing, changed = record.Standing, *record != old; standing != wire.Rejected && record.Key != key {
+		if standing, changed = record.Standing, *record != old; standing != wire.Rejected && !record.Holds(key, rsa) {
 			standing = wire.Denied
 		}
 	})
@@ -79,13 +97,27 @@ func (r *Ring) Admit(ctx context.Context, id wire.MinionID, key pki.PublicKey, a
 		return "", err
 	}
 	if changed {
-		r.Log.Log(ctx, logging.Audit, "a minion presented a new key", "id", id, "standing", standing, "address", address, "fingerprint", key.Fingerprint())
+		r.Log.Log(ctx, logging.Audit, "a minion presented a new key", "id", id, "standing", standing, "address", address, "fingerprint", presented.Fingerprint())
 	}
 	if r.Bus.Wanted("salt/auth") {
 		act := map[wire.Standing]string{wire.Accepted: "accept", wire.Pending: "pend", wire.Rejected: "reject", wire.Denied: "denied"}[standing]
-		r.Bus.Publish("salt/auth", value.NewDict("result", standing == wire.Accepted || standing == wire.Pending, "act", act, "id", string(id), "pub", key.PEM()))
+		r.Bus.Publish("salt/auth", value.NewDict("result", standing == wire.Accepted || standing == wire.Pending, "act", act, "id", string(id), "pub", presented.PEM()))
 	}
 	return standing, nil
+}
+
+// publicKey is a key of either kind.
+type publicKey interface {
+	PEM() string
+	Fingerprint() string
+}
+
+// shown picks the key that stands for an id which may have both kinds.
+func shown(key pki.PublicKey, rsa pki.RSAKey) publicKey {
+	if key == (pki.PublicKey{}) && rsa != "" {
+		return rsa
+	}
+	return key
 }
 
 // warnOfOdd speaks once of each accepted id, and of strangers' only now and then.
@@ -157,18 +189,20 @@ func (r *Ring) move(ctx context.Context, user string, id wire.MinionID, from, to
 		return false, err
 	}
 	var revoked bool
-	var key pki.PublicKey
+	var key publicKey
 	err = r.Store.UpdateKey(ctx, id, func(record *storage.KeyRecord) {
 		old := *record
-		if from == wire.Denied && record.Denied != (pki.PublicKey{}) {
-			if key, record.Denied = record.Denied, (pki.PublicKey{}); to != "" {
-				record.Standing, record.Key = to, key
+		if from == wire.Denied && (record.Denied != pki.PublicKey{} || record.DeniedRSA != "") {
+			key = shown(old.Denied, old.DeniedRSA)
+			record.Denied, record.DeniedRSA = pki.PublicKey{}, ""
+			if to != "" {
+				record.Standing, record.Key, record.RSA = to, old.Denied, old.DeniedRSA
 			}
 		} else if record.Standing == from {
-			key, record.Standing = record.Key, to
+			key, record.Standing = shown(record.Key, record.RSA), to
 		}
 		moved = *record != old
-		revoked = old.Standing == wire.Accepted && (record.Standing != wire.Accepted || record.Key != old.Key)
+		revoked = old.Standing == wire.Accepted && (record.Standing != wire.Accepted || record.Key != old.Key || record.RSA != old.RSA)
 	})
 	if err != nil || !moved {
 		return false, err
@@ -177,7 +211,7 @@ func (r *Ring) move(ctx context.Context, user string, id wire.MinionID, from, to
 	return true, nil
 }
 
-func (r *Ring) announce(ctx context.Context, user string, id wire.MinionID, key pki.PublicKey, to wire.Standing, revoked bool) {
+func (r *Ring) announce(ctx context.Context, user string, id wire.MinionID, key publicKey, to wire.Standing, revoked bool) {
 	if revoked {
 		r.Revoked(ctx, id)
 	}

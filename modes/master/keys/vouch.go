@@ -19,7 +19,7 @@ func (r *Ring) Vouch(ctx context.Context, user string, id wire.MinionID, key pki
 		case record.Standing == wire.Accepted || record.Standing == wire.Rejected:
 			refusal = fmt.Errorf("a key is %s for %s already; if this host replaces that one, run salt-key -d %[2]s", record.Standing, id)
 		default:
-			record.Standing, record.Key, accepted = wire.Accepted, key, true
+			record.Standing, record.Key, record.RSA, accepted = wire.Accepted, key, "", true
 		}
 	})
 	if err != nil {

@@ -26,15 +26,15 @@ func (r *Ring) Wheel() function.Module {
 		function.Query("name_match", "List the keys whose ids match.", func(ctx context.Context, _ *function.Env, args matchArgs) (selection, error) {
 			return r.match(ctx, args.Match)
 		}),
-		function.Query("finger", "Return the fingerprints of the keys whose ids match.", r.describe(pki.PublicKey.Fingerprint)),
-		function.Query("print", "Return the public keys whose ids match.", r.describe(pki.PublicKey.PEM)),
-		function.Query("key_str", "The same as key.print.", r.describe(pki.PublicKey.PEM)),
+		function.Query("finger", "Return the fingerprints of the keys whose ids match.", r.describe(publicKey.Fingerprint)),
+		function.Query("print", "Return the public keys whose ids match.", r.describe(publicKey.PEM)),
+		function.Query("key_str", "The same as key.print.", r.describe(publicKey.PEM)),
 		function.Query("finger_master", "Return the fingerprint of the master's key.",
 			func(context.Context, *function.Env, hashArgs) (*value.Dict, error) {
-				return value.NewDict("local", value.NewDict("master.pub", r.Own.Fingerprint())), nil
+				return value.NewDict("local", r.describeOwn(publicKey.Fingerprint)), nil
 			}),
 		function.Query("master_key_str", "Return the master's public key.", func(context.Context, *function.Env, function.NoArgs) (*value.Dict, error) {
-			return value.NewDict("local", value.NewDict("master.pub", r.Own.PEM())), nil
+			return value.NewDict("local", r.describeOwn(publicKey.PEM)), nil
 		}),
 		function.Define("accept", "Accept the waiting keys whose ids match.", r.accept),
 		function.Define("accept_dict", "Accept the keys in a dict of ids by standing.", r.accept),
@@ -125,12 +125,21 @@ type hashArgs struct {
 	HashType string `arg:"hash_type,unsupported" default:"sha256"`
 }
 
-func (r *Ring) describe(form func(pki.PublicKey) string) func(context.Context, *function.Env, describeArgs) (*value.Dict, error) {
+// describeOwn gives the RSA key too, since a Python minion's master_finger must be that one's.
+func (r *Ring) describeOwn(form func(publicKey) string) *value.Dict {
+	own := value.NewDict("master.pub", form(r.Own))
+	if r.OwnRSA != "" {
+		own.Set("master_rsa.pub", form(r.OwnRSA))
+	}
+	return own
+}
+
+func (r *Ring) describe(form func(publicKey) string) func(context.Context, *function.Env, describeArgs) (*value.Dict, error) {
 	return func(ctx context.Context, _ *function.Env, args describeArgs) (*value.Dict, error) {
 		found, err := r.match(ctx, args.Match)
 		described := value.NewDict()
 		if glob, _ := args.Match.(string); regex.Glob(glob, "master.pub") {
-			described.Set("local", value.NewDict("master.pub", form(r.Own)))
+			described.Set("local", r.describeOwn(form))
 		}
 		for _, standing := range storage.Standings() {
 			byID := value.NewDict()
@@ -140,9 +149,9 @@ func (r *Ring) describe(form func(pki.PublicKey) string) func(context.Context, *
 					return nil, err
 				}
 				if standing == wire.Denied {
-					record.Key = record.Denied
+					record.Key, record.RSA = record.Denied, record.DeniedRSA
 				}
-				byID.Set(string(id), form(record.Key))
+				byID.Set(string(id), form(shown(record.Key, record.RSA)))
 				described.Set(storage.FolderOf(standing), byID)
 			}
 		}
@@ -215,7 +224,7 @@ func (r *Ring) genAccept(ctx context.Context, env *function.Env, args genAcceptA
 	identity, taken := pki.Generate(), false
 	err := r.Store.UpdateKey(ctx, args.ID, func(record *storage.KeyRecord) {
 		if taken = record.Standing == wire.Accepted; !taken || args.Force {
-			record.Standing, record.Key = wire.Accepted, identity.Public()
+			record.Standing, record.Key, record.RSA = wire.Accepted, identity.Public(), ""
 		}
 	})
 	if err != nil || taken && !args.Force {

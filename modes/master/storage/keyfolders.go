@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
@@ -17,14 +19,16 @@ import (
 )
 
 // keyFolders keeps each key as a file named for its minion, in Salt's four folders.
-// A file that the administrator adds or removes counts at once.
+// A file that the administrator adds or removes counts at once. RSA keys
+// stay where Python Salt keeps them, so that its master can take over again.
 type keyFolders struct {
-	dir   string
-	seed  maphash.Seed
-	locks [64]sync.Mutex
+	dir    string
+	rsaDir string // dir, or pki_dir if pki.Folder has put ours beneath that
+	seed   maphash.Seed
+	locks  [64]sync.Mutex
 
 	mu       sync.Mutex
-	listings map[wire.Standing]listing
+	listings map[string]listing // by folder
 }
 
 type listing struct {
@@ -50,25 +54,47 @@ func FolderOf(standing wire.Standing) string {
 
 // openKeyFolders checks the folders under dir, creating those that are missing.
 func openKeyFolders(dir string) (*keyFolders, error) {
-	err := store.OwnDir(dir, 0o700)
-	for _, standing := range Standings() {
-		if err == nil {
-			err = store.OwnDir(filepath.Join(dir, FolderOf(standing)), 0o755)
+	k := &keyFolders{dir: dir, rsaDir: dir, seed: maphash.MakeSeed(), listings: map[string]listing{}}
+	if pkiDir := filepath.Dir(dir); pki.Folder(pkiDir, "master") == dir {
+		k.rsaDir = pkiDir
+	}
+	var err error
+	for _, dir := range k.dirs() {
+		err = cmp.Or(err, store.OwnDir(dir, 0o700))
+		for _, standing := range Standings() {
+			if err == nil {
+				err = store.OwnDir(filepath.Join(dir, FolderOf(standing)), 0o755)
+			}
 		}
 	}
-	return &keyFolders{dir: dir, seed: maphash.MakeSeed(), listings: map[wire.Standing]listing{}}, err
+	return k, err
 }
+
+func (k *keyFolders) dirs() []string { return slices.Compact([]string{k.rsaDir, k.dir}) }
 
 // KeyIDs implements Keys.
 func (k *keyFolders) KeyIDs(_ context.Context, standing wire.Standing) ([]wire.MinionID, error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	dir := filepath.Join(k.dir, FolderOf(standing))
+	ours, err := k.listLocked(filepath.Join(k.dir, FolderOf(standing)))
+	if err != nil || k.rsaDir == k.dir {
+		return ours, err
+	}
+	theirs, err := k.listLocked(filepath.Join(k.rsaDir, FolderOf(standing)))
+	if len(ours) == 0 {
+		return theirs, err
+	}
+	both := slices.Concat(ours, theirs)
+	slices.Sort(both)
+	return slices.Compact(both), err
+}
+
+func (k *keyFolders) listLocked(dir string) ([]wire.MinionID, error) {
 	info, err := os.Stat(dir)
 	if err != nil {
 		return nil, err
 	}
-	if known, ok := k.listings[standing]; ok && known.modified.Equal(info.ModTime()) {
+	if known, ok := k.listings[dir]; ok && known.modified.Equal(info.ModTime()) {
 		return known.ids, nil
 	}
 	// A folder changed again within its clock's resolution would show the same time.
@@ -81,36 +107,59 @@ func (k *keyFolders) KeyIDs(_ context.Context, standing wire.Standing) ([]wire.M
 		}
 	}
 	if settled && err == nil {
-		k.listings[standing] = listing{ids, info.ModTime()}
+		k.listings[dir] = listing{ids, info.ModTime()}
 	}
 	return ids, err
 }
 
-func (k *keyFolders) path(standing wire.Standing, id wire.MinionID) string {
-	return filepath.Join(k.dir, FolderOf(standing), string(id))
+func keyPath(dir string, standing wire.Standing, id wire.MinionID) string {
+	return filepath.Join(dir, FolderOf(standing), string(id))
 }
 
 // unreadable stands for a key file that holds no key of ours. It matches no minion, yet can be listed and deleted.
 func unreadable() pki.PublicKey { return pki.PublicKey([]byte("this key file cannot be read ...")) }
 
-func (k *keyFolders) read(id wire.MinionID) (record KeyRecord, _ error) {
+// read joins the two kinds of key. Where their standings differ ours decides, unless it only waits,
+// and the other is left out: a key must never gain a standing that was given to another.
+func (k *keyFolders) read(id wire.MinionID) (KeyRecord, error) {
+	ours, err := readKeys(k.dir, id)
+	if err != nil || k.rsaDir == k.dir {
+		return ours, err
+	}
+	theirs, err := readKeys(k.rsaDir, id)
+	ours.DeniedRSA = theirs.DeniedRSA
+	switch {
+	case theirs.Standing == "":
+	case theirs.Standing == ours.Standing && ours.Standing != wire.Pending:
+		ours.RSA = theirs.RSA
+	case ours.Standing == "" || ours.Standing == wire.Pending && theirs.Standing != wire.Pending:
+		ours.Standing, ours.Key, ours.RSA = theirs.Standing, theirs.Key, theirs.RSA
+	}
+	return ours, err
+}
+
+func readKeys(dir string, id wire.MinionID) (record KeyRecord, _ error) {
 	// Should an id be in two folders, the later one here wins.
 	for _, standing := range []wire.Standing{wire.Denied, wire.Pending, wire.Accepted, wire.Rejected} {
-		text, err := os.ReadFile(k.path(standing, id))
+		text, err := os.ReadFile(keyPath(dir, standing, id))
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
 		}
 		if err != nil {
 			return record, err
 		}
+		var rsa pki.RSAKey
 		key, err := pki.ParsePublicKey(text)
+		if err != nil {
+			rsa, err = pki.ParseRSAKey(text)
+		}
 		if err != nil {
 			key = unreadable()
 		}
 		if standing == wire.Denied {
-			record.Denied = key
+			record.Denied, record.DeniedRSA = key, rsa
 		} else {
-			record.Standing, record.Key = standing, key
+			record.Standing, record.Key, record.RSA = standing, key, rsa
 		}
 	}
 	return record, nil
@@ -130,11 +179,11 @@ func (k *keyFolders) UpdateKey(_ context.Context, id wire.MinionID, change func(
 	}
 	record := old
 	change(&record)
-	if record.Standing != old.Standing || record.Key != old.Key {
-		err = k.place(id, record.Standing, record.Key, wire.Accepted, wire.Pending, wire.Rejected)
+	if record.Standing != old.Standing || record.Key != old.Key || record.RSA != old.RSA {
+		err = k.place(id, record.Standing, record.Key, record.RSA, wire.Accepted, wire.Pending, wire.Rejected)
 	}
-	if record.Denied != old.Denied && err == nil {
-		err = k.place(id, wire.Denied, record.Denied, wire.Denied)
+	if (record.Denied != old.Denied || record.DeniedRSA != old.DeniedRSA) && err == nil {
+		err = k.place(id, wire.Denied, record.Denied, record.DeniedRSA, wire.Denied)
 	}
 	if err != nil {
 		return fmt.Errorf("cannot store the key of %s: %w", id, err)
@@ -142,11 +191,27 @@ func (k *keyFolders) UpdateKey(_ context.Context, id wire.MinionID, change func(
 	return nil
 }
 
-// place leaves key under standing, and nothing under the others of folders.
-func (k *keyFolders) place(id wire.MinionID, standing wire.Standing, key pki.PublicKey, folders ...wire.Standing) error {
-	keep := standing != "" && key != pki.PublicKey{}
+// place leaves the keys under standing, and nothing under the others of folders.
+func (k *keyFolders) place(id wire.MinionID, standing wire.Standing, key pki.PublicKey, rsa pki.RSAKey, folders ...wire.Standing) error {
+	texts := map[string]string{}
+	if rsa != "" {
+		texts[k.rsaDir] = rsa.PEM()
+	}
+	if key != (pki.PublicKey{}) {
+		texts[k.dir] = key.PEM()
+	}
+	for _, dir := range k.dirs() {
+		if err := placeIn(dir, id, standing, texts[dir], folders); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func placeIn(dir string, id wire.MinionID, standing wire.Standing, text string, folders []wire.Standing) error {
+	keep := standing != "" && text != ""
 	if keep {
-		if err := store.WriteFile(k.path(standing, id), []byte(key.PEM()), 0o644); err != nil {
+		if err := store.WriteFile(keyPath(dir, standing, id), []byte(text), 0o644); err != nil {
 			return err
 		}
 	}
@@ -154,7 +219,7 @@ func (k *keyFolders) place(id wire.MinionID, standing wire.Standing, key pki.Pub
 		if keep && other == standing {
 			continue
 		}
-		path := k.path(other, id)
+		path := keyPath(dir, other, id)
 		err := os.Remove(path)
 		if err == nil {
 			err = store.SyncDir(filepath.Dir(path))

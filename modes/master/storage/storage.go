@@ -184,6 +184,13 @@ type KeyRecord struct {
 	Standing wire.Standing
 	Key      pki.PublicKey
 	Denied   pki.PublicKey
+	// RSA and DeniedRSA are Python Salt's keys, in place of those or beside them. Only an embedded store keeps them.
+	RSA, DeniedRSA pki.RSAKey
+}
+
+// Holds reports whether the id's key is one of these two, of which either may be none.
+func (r KeyRecord) Holds(key pki.PublicKey, rsa pki.RSAKey) bool {
+	return key != pki.PublicKey{} && r.Key == key || rsa != "" && r.RSA == rsa
 }
 
 // Keys keeps minions' keys.
