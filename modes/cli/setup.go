@@ -4,11 +4,13 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/urfave/cli/v2"
 
 	"salt/modes/demo"
 	"salt/modes/install"
+	"salt/modes/internal/convert"
 	"salt/modes/internal/pyclient"
 )
 
@@ -23,7 +25,9 @@ func demoCommand() command {
 func installCommand() command {
 	o := install.Options{ConfigDir: "/etc/salt", UnitDir: "/etc/systemd/system"}
 	var master, minion, api bool
-	var pythonClient string
+	var pythonClient, convertTo string
+	var convertNow bool
+	convertSeconds := "120"
 	return command{
 		flags: []cli.Flag{
 			toggle(&master, "master", "also write the master's systemd unit and a starting config"),
@@ -34,8 +38,11 @@ func installCommand() command {
 			text(&o.Program, "program", "install for the binary at `PATH` (default: this one)"),
 			text(&o.Root, "root", "write everything under `DIR`, to build a package from"),
 			text(&pythonClient, "python-client", "only write, into `DIR`, the Python package for scripts that import salt.client"),
+			text(&convertTo, "convert", "for manage.convert: only prepare a change of the minion to `KIND`, go or python"),
+			toggle(&convertNow, "convert-now", "for manage.convert: make the change that was prepared"),
+			text(&convertSeconds, "convert-timeout", "for manage.convert: go back unless the master confirms within `SECONDS`"),
 		},
-		run: withoutArguments(func(context.Context) (err error) {
+		run: withoutArguments(func(ctx context.Context) (err error) {
 			if o.Program == "" {
 				o.Program, err = os.Executable()
 			}
@@ -46,6 +53,9 @@ func installCommand() command {
 			}
 			if err != nil {
 				return err
+			}
+			if convertTo != "" {
+				return changeMinion(ctx, convert.Change{To: convert.Minion(convertTo), ConfigDir: o.ConfigDir}, convertSeconds, convertNow)
 			}
 			if pythonClient != "" && (master || minion || api) {
 				return usagef("--python-client installs nothing else; run salt install again for a daemon")
@@ -62,6 +72,17 @@ func installCommand() command {
 			return install.Run(o, os.Stdout)
 		}),
 	}
+}
+
+func changeMinion(ctx context.Context, change convert.Change, seconds string, now bool) (err error) {
+	if change.Patience, err = time.ParseDuration(seconds + "s"); err != nil {
+		return usagef("--convert-timeout takes seconds, not '%s'", seconds)
+	}
+	if !now {
+		return change.Prepare(ctx)
+	}
+	change.Manuals = manuals()
+	return change.Make(ctx)
 }
 
 func withoutArguments(run func(context.Context) error) func(context.Context, []string) error {

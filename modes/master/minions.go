@@ -100,6 +100,9 @@ func fileError(err error) error {
 
 // view is the file server as one job of a minion first found it.
 func (s *Server) view(from *peer, q wire.FileQuery) files.Source {
+	if q.Saltenv == binariesSaltenv && s.Config.PythonMinions {
+		return s.binaries()
+	}
 	if q.View == 0 {
 		return s.files
 	}

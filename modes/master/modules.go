@@ -12,7 +12,7 @@ import (
 func (s *Server) runnerModules() []function.Module {
 	return append(runners.Modules(s.Dispatcher), orchestrate.Runners(), s.reactor.Runners(),
 		s.pillars.runners(), s.clusterRunners(), backup.Runners(s.Config, s.Store),
-		s.pillars.vaultRunners(), secrets.SDBModule(), s.bootstrapRunners())
+		s.pillars.vaultRunners(), secrets.SDBModule(), s.bootstrapRunners(), s.convertRunners())
 }
 
 func (s *Server) wheelModules(d *dispatch.Dispatcher) []function.Module {

@@ -24,11 +24,24 @@ type binaries struct {
 }
 
 func newBinaries(folder, cacheDir string) binaries {
-	own := "/proc/self/exe"
-	if runtime.GOOS != "linux" {
-		own, _ = os.Executable() // opening "" then fails
-	}
+	own := ownProgram()
 	return binaries{folder, own, sync.OnceValues(func() (string, error) { return rememberedHash(own, cacheDir) })}
+}
+
+func ownProgram() string {
+	if runtime.GOOS == "linux" {
+		return "/proc/self/exe"
+	}
+	own, _ := os.Executable() // opening "" then fails
+	return own
+}
+
+// BinaryFor returns the path of the binary for what "uname -sm" prints: this program, or a build in folder.
+func BinaryFor(folder, system string) string {
+	if platform := platformOf(system); platform != runtime.GOOS+"-"+runtime.GOARCH {
+		return filepath.Join(folder, "salt-"+platform)
+	}
+	return ownProgram()
 }
 
 // rememberedHash spares each command the hashing of the whole binary, which takes as long as a ping.
@@ -76,9 +89,8 @@ func platformOf(system string) string {
 // send writes a line with the size and the hash of the binary for a system, and then the binary.
 func (b binaries) send(to io.Writer, system string) error {
 	platform := platformOf(system)
-	path, hash := b.own, b.ownHash
-	if platform != runtime.GOOS+"-"+runtime.GOARCH {
-		path = filepath.Join(b.folder, "salt-"+platform)
+	path, hash := BinaryFor(b.folder, system), b.ownHash
+	if path != b.own {
 		hash = func() (string, error) { return files.HashFile(path, files.SHA256) }
 	}
 	file, err := os.Open(path)

@@ -33,6 +33,7 @@ func (m master) versions(ctx context.Context, env *function.Env, _ function.NoAr
 		return nil, err
 	}
 	groups, releases := map[string]map[wire.MinionID]value.Value{}, map[wire.MinionID]value.Value{}
+	var python []wire.MinionID
 	for _, result := range tally.Results {
 		grains, err := m.roster.Data(ctx, storage.Grains, result.Minion)
 		if err != nil {
@@ -53,9 +54,16 @@ func (m master) versions(ctx context.Context, env *function.Env, _ function.NoAr
 			groups[label] = map[wire.MinionID]value.Value{}
 		}
 		groups[label][result.Minion] = theirs
+		if grains.Len() > 0 && !grains.Has("saltrelease") {
+			python = append(python, result.Minion)
+		}
 	}
 	d := value.DictFrom(groups)
 	d.Set("Master", version.Salt)
 	d.Set("Releases", value.NewDict("Master", version.Own, "Minions", value.From(releases)))
+	if len(python) > 0 {
+		slices.Sort(python)
+		d.Set("Python minions", value.Strings(python))
+	}
 	return d, nil
 }
