@@ -75,7 +75,9 @@ func (t *tree) expand(saltenv, pattern string) []string {
 }
 
 func (t *tree) render(saltenv, name, path string, text []byte, variables *value.Dict) (value.Value, error) {
-	return t.data(render.Request{Name: path, Path: path, Text: text, Saltenv: saltenv, SLS: name, Context: variables, Files: t.files})
+	return t.data(render.Request{
+		Name: path, Path: path, Text: text, Saltenv: saltenv, SLS: name, Context: variables, Files: t.files, Repeated: true,
+	})
 }
 
 // data renders a file, and keeps what the compilation must know of it.

@@ -18,6 +18,7 @@ func Glob(pattern, text string) bool {
 			if rest == "" {
 				return true
 			}
+			text = skipTo(rest, text)
 			pattern, retryPattern, retryText, starred = rest, rest, text, true
 			continue
 		}
@@ -33,9 +34,20 @@ func Glob(pattern, text string) bool {
 			return false
 		}
 		_, size = firstRune(retryText)
-		retryText = retryText[size:]
+		retryText = skipTo(retryPattern, retryText[size:])
 		pattern, text = retryPattern, retryText
 	}
+}
+
+// skipTo drops the start of text where pattern, which follows a star, cannot begin.
+func skipTo(pattern, text string) string {
+	if first := pattern[0]; first >= utf8.RuneSelf || first == '*' || first == '?' || first == '[' {
+		return text
+	}
+	if at := strings.IndexByte(text, pattern[0]); at >= 0 {
+		return text[at:]
+	}
+	return ""
 }
 
 func firstRune(s string) (rune, int) {

@@ -1,12 +1,14 @@
 package render
 
 import (
+	"hash/crc32"
 	"sync"
 
 	"salt/state/function"
 	"salt/state/jinja"
 	"salt/state/jinja/syntax"
 	"salt/state/render/filters"
+	"salt/state/value"
 )
 
 // maxCached is how many bytes of source each cache holds before it starts afresh.
@@ -48,6 +50,20 @@ type templateKey struct {
 type cache struct {
 	templates  bounded[templateKey, *jinja.Template]
 	plaintexts bounded[string, plaintext]
+	// documents are YAML texts that came twice, as loaded; sighted are the checksums of those that came once.
+	documents bounded[string, value.Value]
+	sighted   bounded[uint32, bool]
+}
+
+// offer keeps a loaded text at its second coming, so that what one minion alone gets pushes nothing out.
+func (c *cache) offer(text string, loaded value.Value) {
+	const growth = 4 // from text to values
+	sum := crc32.ChecksumIEEE([]byte(text))
+	if _, again := c.sighted.get(sum); again {
+		c.documents.put(text, value.Clone(loaded), growth*len(text))
+	} else {
+		c.sighted.put(sum, true, 0)
+	}
 }
 
 type cacheKey struct{}

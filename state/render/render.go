@@ -34,6 +34,8 @@ type Request struct {
 	Files *files.Client
 	// AllowUndefined is the config's allow_undefined, for this file alone.
 	AllowUndefined bool
+	// Repeated says that many renders may come to the same YAML, and that no Position will be asked for.
+	Repeated bool
 }
 
 // Document is rendered data that knows which lines wrote it.
@@ -216,11 +218,21 @@ func (r *rendering) yaml(aggregates merge.Aggregates) error {
 	if err != nil {
 		return err
 	}
+	shares := r.Repeated && aggregates == nil
+	if shares {
+		if known, ok := cacheOf(r.env.Host).documents.get(text); ok {
+			r.doc.Value, r.doc.loaded, r.doc.Aggregates = value.Clone(known), nil, nil
+			return nil
+		}
+	}
 	if r.doc.loaded, err = yaml.LoadDocument(text, yaml.Options{KeepOrder: true, Aggregates: aggregates}); err != nil {
 		return r.dataFault(err)
 	}
 	if r.doc.Value, r.doc.Aggregates = r.doc.loaded.Value, aggregates; !value.Truthy(r.doc.Value) {
 		r.doc.Value = value.NewDict()
+	}
+	if shares {
+		cacheOf(r.env.Host).offer(text, r.doc.Value)
 	}
 	return nil
 }

@@ -88,8 +88,9 @@ func (c *collector) collect(v value.Value, path string, secret bool, depth int) 
 	if d, ok := v.(*value.Dict); ok {
 		for key, child := range d.All() {
 			name := strings.ToLower(value.Str(key))
-			matches := func(glob string) bool { return regex.Glob(glob, name) || regex.Glob(glob, path+name) }
-			c.collect(child, path+name+":", secret || slices.ContainsFunc(c.globs, matches), depth+1)
+			below := path + name + ":"
+			matches := func(glob string) bool { return regex.Glob(glob, name) || regex.Glob(glob, below[:len(below)-1]) }
+			c.collect(child, below, secret || slices.ContainsFunc(c.globs, matches), depth+1)
 		}
 	} else if items, ok := value.Items(v); ok {
 		for _, item := range items {

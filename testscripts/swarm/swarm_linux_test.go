@@ -30,6 +30,28 @@ state{{ n }}:
     - makedirs: True
 {% endfor %}`
 
+// pillar is 300 values that every minion shares and 22 of its own, 21 of them secrets.
+func pillar() map[string]string {
+	var common strings.Builder
+	for n := range 20 {
+		fmt.Fprintf(&common, "service%d:\n  password: shared-secret-%[1]d\n  settings:\n", n)
+		for key := range 14 {
+			fmt.Fprintf(&common, "    option%d: value %[1]d of service %d\n", key, n)
+		}
+	}
+	return map[string]string{
+		"top.sls":    "base:\n  '*': [common]\n  'G@kernel:Linux and m*': [host]\n",
+		"common.sls": common.String(),
+		"host.sls": `host:
+  name: {{ grains.id }}
+  password: {{ grains.id | sha256 }}
+  ports:
+{%- for n in range(20) %}
+    service{{ n }}: {{ 8000 + n }}
+{%- endfor %}`,
+	}
+}
+
 type swarm struct {
 	testing.TB
 	masters []*rig.Daemon
@@ -45,7 +67,11 @@ func start(t testing.TB, masters int, settings ...value.Value) *swarm {
 	}
 	s := &swarm{TB: t, dir: t.TempDir(), metrics: fmt.Sprint("127.0.0.1:", rig.FreePort(t))}
 	for i := range masters {
-		master := rig.NewMaster(t, append(settings, "metrics_address", map[int]string{0: s.metrics}[i])...)
+		own := []value.Value{"metrics_address", map[int]string{0: s.metrics}[i], "pillar_secret_keys", value.NewList("*password*")}
+		master := rig.NewMaster(t, append(own, settings...)...)
+		for name, text := range pillar() {
+			rig.Write(t, filepath.Join(master.Dir, "pillar", name), text)
+		}
 		if i > 0 {
 			master.ShareKey(s.masters[0])
 		}
@@ -269,4 +295,15 @@ func BenchmarkCluster(b *testing.B) {
 	s.report("all answer after SIGKILL of one master", timed(func() {
 		rig.Await(s, "every minion answers", func() bool { _, err := s.masters[0].Salt("*", "test.ping"); return err == nil })
 	}))
+}
+
+// BenchmarkHighstate is for profiling.
+func BenchmarkHighstate(b *testing.B) {
+	s := start(b, 1)
+	s.grow(*size)
+	s.settle()
+	s.report("ping", median(s.ping))
+	s.highstate()
+	s.report("20-state highstate, nothing to change", median(s.highstate))
+	fmt.Println("  master:", s.footprint())
 }
