@@ -3,6 +3,7 @@ package master
 import (
 	"context"
 	"errors"
+	"math"
 	"net"
 	"net/url"
 	"sync"
@@ -15,6 +16,12 @@ import (
 	"salt/transport/pki"
 	"salt/transport/wire"
 )
+
+// UseListener, before Run, takes minions from a listener whose connections cost no descriptors, in place of the TCP port.
+func (s *Server) UseListener(listener net.Listener) {
+	s.port.Close()
+	s.port, s.fleet.room = listener, math.MaxInt32
+}
 
 // serveMinions answers the TCP port.
 func (s *Server) serveMinions(ctx context.Context) {

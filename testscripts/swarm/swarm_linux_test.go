@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -128,7 +130,7 @@ func (s *swarm) all(word string, count int, args ...string) {
 
 func (s *swarm) ping()      { s.all("True", s.n, "*", "test.ping") }
 func (s *swarm) batch()     { s.all("True", s.n, "*", "-b", "10%", "test.ping") }
-func (s *swarm) highstate() { s.all("Succeeded: 20", s.n, "*", "state.apply", "--state-output=terse") }
+func (s *swarm) highstate() { s.all("Succeeded: 20", s.n, "m*", "state.apply", "--state-output=terse") }
 
 func timed(work func()) time.Duration {
 	began := time.Now()
@@ -183,7 +185,38 @@ func (s *swarm) measureHighstate() {
 	s.highstate()
 	s.settle()
 	s.report("20-state highstate, nothing to change", timed(s.highstate))
+	s.probeDuring("a highstate of all", s.highstate)
 	fmt.Println("  master:", s.footprint())
+}
+
+// probeDuring pings, again and again, a minion that has a process of its own, as a real one has.
+func (s *swarm) probeDuring(what string, storm func()) {
+	master := s.masters[0]
+	probe := rig.NewMinion(s, "probe", []int{master.Port}).Start()
+	defer func() {
+		probe.Kill()
+		s.all("deleted", 1, "key", "-y", "-d", "probe")
+	}()
+	answers := func() bool { _, err := master.Salt("probe", "test.ping"); return err == nil }
+	rig.Await(s, "the probe answers", answers)
+	var calm atomic.Bool
+	var times []time.Duration
+	var probing sync.WaitGroup
+	probing.Go(func() {
+		for ; !calm.Load(); time.Sleep(50 * time.Millisecond) {
+			if began := time.Now(); answers() {
+				times = append(times, time.Since(began).Round(time.Millisecond))
+			}
+		}
+	})
+	func() {
+		defer probing.Wait()
+		defer calm.Store(true)
+		storm()
+	}()
+	if slices.Sort(times); len(times) > 0 {
+		fmt.Printf("ping one during %s: median %v, 99th percentile %v, of %d\n", what, times[len(times)/2], times[len(times)*99/100], len(times))
+	}
 }
 
 func (s *swarm) settle() {
@@ -239,6 +272,13 @@ func BenchmarkScale(b *testing.B) {
 	s.report("bare TLS handshakes", bare.connect)
 	s.report("slowest command line meanwhile", slowest)
 	fmt.Println("  master:", s.footprint())
+	s.probeDuring("the return of all", func() {
+		s.masters[0].Kill()
+		s.masters[0].Start()
+		s.n++
+		s.awaitAll()
+		s.n--
+	})
 	s.shrinkToOne()
 	s.report("list the last 100 jobs, with all that stored", lastJobs())
 }
@@ -295,15 +335,14 @@ func BenchmarkCluster(b *testing.B) {
 	s.report("all answer after SIGKILL of one master", timed(func() {
 		rig.Await(s, "every minion answers", func() bool { _, err := s.masters[0].Salt("*", "test.ping"); return err == nil })
 	}))
-}
-
-// BenchmarkHighstate is for profiling.
-func BenchmarkHighstate(b *testing.B) {
-	s := start(b, 1)
-	s.grow(*size)
 	s.settle()
-	s.report("ping", median(s.ping))
-	s.highstate()
-	s.report("20-state highstate, nothing to change", median(s.highstate))
-	fmt.Println("  master:", s.footprint())
+	for _, master := range s.masters {
+		master.Kill()
+	}
+	s.report("all back after SIGKILL of all three", timed(func() {
+		for _, master := range s.masters {
+			master.Start()
+		}
+		s.awaitAll()
+	}))
 }

@@ -40,6 +40,9 @@ type share struct {
 	Ports    []int
 	Dir      string
 	Echo     bool
+	// Piped is the socket of a master whose minions come through pipes. With Serve, the worker is that master.
+	Piped string
+	Serve bool
 }
 
 func TestMain(m *testing.M) {
@@ -59,7 +62,12 @@ func TestMain(m *testing.M) {
 }
 
 func (s *share) start() (err error) {
-	debug.SetGCPercent(200)
+	if s.Serve {
+		return s.servePipes()
+	}
+	if debug.SetGCPercent(200); s.Piped != "" {
+		return s.dialPipes()
+	}
 	for n := s.From; n < s.To && err == nil; n++ {
 		if s.Echo {
 			err = s.echo(n)
@@ -160,6 +168,7 @@ type worker struct {
 	orders  io.Writer
 	answers io.Reader
 	stop    func()
+	pid     int
 }
 
 func spawn(t testing.TB, part share) worker {
@@ -176,7 +185,7 @@ func spawn(t testing.TB, part share) worker {
 		_ = process.Wait()
 	})
 	t.Cleanup(stop)
-	return worker{orders, answers, stop}
+	return worker{orders, answers, stop, process.Process.Pid}
 }
 
 // collect has the worker collect its garbage now. That takes seconds, which a measurement would count against the master.

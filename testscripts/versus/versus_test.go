@@ -3,7 +3,9 @@ package versus
 import (
 	_ "embed"
 	"fmt"
+	"math"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -30,20 +32,41 @@ func measure(b *testing.B) (names []string, figures []float64) {
 	return names, figures
 }
 
+// spread is a median with its range.
+func spread(figures []float64) string {
+	sorted := slices.Sorted(slices.Values(figures))
+	round := func(figure float64) float64 {
+		unit := math.Pow(10, math.Floor(math.Log10(math.Abs(figure)))-1)
+		return math.Round(figure/unit) * unit
+	}
+	return fmt.Sprintf("%.6g (%.6g to %.6g)", round(sorted[len(sorted)/2]), round(sorted[0]), round(sorted[len(sorted)-1]))
+}
+
+// BenchmarkVersus times the two sides alternately, since a machine's speed drifts. Each ratio is of neighbouring runs.
 func BenchmarkVersus(b *testing.B) {
+	const rounds = 3
 	python := os.Getenv(conformance.PythonVariable)
-	b.Setenv(conformance.PythonVariable, "")
-	names, ours := measure(b)
-	var theirs []float64
-	if b.Setenv(conformance.PythonVariable, python); python != "" {
-		_, theirs = measure(b)
+	var names []string
+	ours, theirs, ratios := map[int][]float64{}, map[int][]float64{}, map[int][]float64{}
+	for range rounds {
+		var own, peer []float64
+		b.Setenv(conformance.PythonVariable, "")
+		names, own = measure(b)
+		if b.Setenv(conformance.PythonVariable, python); python != "" {
+			_, peer = measure(b)
+		}
+		for i := range own {
+			if ours[i] = append(ours[i], own[i]); peer != nil {
+				theirs[i], ratios[i] = append(theirs[i], peer[i]), append(ratios[i], peer[i]/own[i])
+			}
+		}
 	}
 	fmt.Println("| work | ours | Python Salt | ratio |\n| --- | --- | --- | --- |")
 	for i, name := range names {
-		if theirs == nil {
-			fmt.Printf("| %s | %.1f | | |\n", name, ours[i])
+		if python == "" {
+			fmt.Printf("| %s | %s | | |\n", name, spread(ours[i]))
 		} else {
-			fmt.Printf("| %s | %.1f | %.0f | %.0f |\n", name, ours[i], theirs[i], theirs[i]/ours[i])
+			fmt.Printf("| %s | %s | %s | %s |\n", name, spread(ours[i]), spread(theirs[i]), spread(ratios[i]))
 		}
 	}
 }
