@@ -48,6 +48,8 @@ type Master struct {
 	// PythonMinions has the master speak Salt's ZeroMQ protocol too. The settings below it bear on that alone.
 	PythonMinions      bool          `arg:"python_minions"`
 	PublishPort        int           `arg:"publish_port"`
+	SignOwnKey         bool          `arg:"master_sign_pubkey"`
+	SigningKeyName     string        `arg:"master_sign_key_name" default:"master_sign"`
 	SignPublications   bool          `arg:"sign_pub_messages" default:"True"`
 	PublishSession     time.Duration `arg:"publish_session" default:"86400"`
 	MinimumAuthVersion int           `arg:"minimum_auth_version" default:"2"`

@@ -58,6 +58,7 @@ func unsupported(written *value.Dict) []string {
 		for glob := range strings.FieldsSeq(g.keys) {
 			for key, v := range written.All() {
 				harmless := value.Equal(v, g.neutral) || g.neutral == nil && !value.Truthy(v)
+				harmless = harmless || key == "master_sign_pubkey" && value.Truthy(written.Get("python_minions"))
 				if !harmless && regex.Glob(glob, value.Str(key)) {
 					notices = append(notices, fmt.Sprintf("the setting '%s' is not supported and has no effect: %s", key, g.instead))
 				}

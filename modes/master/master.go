@@ -80,7 +80,7 @@ type Server struct {
 	files *gitfs.Server
 
 	port, socket net.Listener
-	publishPort  net.Listener // only for python_minions
+	python       pythonParts
 	closers      []func()
 }
 
@@ -265,6 +265,7 @@ func untilReturn(ctx context.Context, work func(context.Context)) (stop func()) 
 // revoke cuts off a minion whose key is no longer accepted.
 func (s *Server) revoke(ctx context.Context, id wire.MinionID) {
 	s.fleet.Disconnect(id)
+	s.python.forget(id)
 	s.member.Revoke(id)
 	s.Secrets.Hold(string(id))
 	if err := errors.Join(s.Roster.Forget(ctx, id), s.ledger.Forget(ctx, id)); err != nil {

@@ -2,6 +2,7 @@ package master
 
 import (
 	"context"
+	"crypto/rsa"
 	"errors"
 	"fmt"
 	"io"
@@ -9,6 +10,7 @@ import (
 	"net/url"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"salt/modes/daemon"
@@ -20,6 +22,19 @@ import (
 	"salt/transport/zmtp"
 )
 
+// pythonParts are set only with python_minions.
+type pythonParts struct {
+	port       net.Listener
+	signingKey *rsa.PrivateKey
+	server     atomic.Pointer[python.Server]
+}
+
+func (p *pythonParts) forget(id wire.MinionID) {
+	if server := p.server.Load(); server != nil {
+		server.Forget(id)
+	}
+}
+
 // listenForPython opens publish_port, if python_minions is set.
 func (s *Server) listenForPython(network string) (err error) {
 	if !s.Config.PythonMinions {
@@ -28,11 +43,16 @@ func (s *Server) listenForPython(network string) (err error) {
 	if s.Config.Postgres != "" {
 		return errors.New("python_minions does not work with cluster_postgres; convert the minions on one master first")
 	}
+	if s.Config.SignOwnKey {
+		if s.python.signingKey, err = pki.LoadRSA(s.Config.PKIDir, s.Config.SigningKeyName); err != nil {
+			return fmt.Errorf("master_sign_pubkey needs %s.pem in %s: %w", s.Config.SigningKeyName, s.Config.PKIDir, err)
+		}
+	}
 	address := net.JoinHostPort(s.Config.Interface, strconv.Itoa(s.Config.PublishPort))
-	if s.publishPort, err = net.Listen(network, address); err != nil {
+	if s.python.port, err = net.Listen(network, address); err != nil {
 		return fmt.Errorf("%w; stop the Python master, or change publish_port", err)
 	}
-	s.closers = append(s.closers, func() { s.publishPort.Close() })
+	s.closers = append(s.closers, func() { s.python.port.Close() })
 	return nil
 }
 
@@ -51,12 +71,14 @@ func (d *minionDoor) openPythonDoor(ctx context.Context) (door *pythonDoor, wait
 		return door, func() {}
 	}
 	door.server = python.New(python.Options{
-		Master: door, Config: d.Config, Key: d.rsa, Settings: d.welcome.Settings.Dict(), Log: d.log,
+		Master: door, Config: d.Config, Key: d.rsa, SigningKey: d.python.signingKey,
+		Settings: d.welcome.Settings.Dict(), Log: d.log,
 		Strangers: min(daemon.OpenFileLimit()/2, mostPythonStrangers),
 	})
+	d.python.server.Store(door.server)
 	var subscribers sync.WaitGroup
 	subscribers.Go(func() {
-		link.AcceptAll(ctx, d.publishPort, func(conn net.Conn) {
+		link.AcceptAll(ctx, d.python.port, func(conn net.Conn) {
 			subscribers.Go(func() { door.server.ServeSubscriber(ctx, conn) })
 		}, func(err error) { d.complain("cannot accept a Python minion", err) })
 	})

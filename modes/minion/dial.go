@@ -54,6 +54,21 @@ func (a *agent) identity() (*pki.Identity, error) {
 	return pki.Load(a.keyFolder(), "minion")
 }
 
+// vouched adds the word of Python Salt's RSA key. One that cannot be used only leaves ours to be judged by itself.
+func (a *agent) vouched(identity *pki.Identity) (*pki.Identity, error) {
+	if a.lent.identity != nil {
+		return identity, nil
+	}
+	rsa, err := pki.LoadRSA(a.config.PKIDir, "minion")
+	if err == nil {
+		return identity.VouchedBy(rsa)
+	}
+	if !errors.Is(err, pki.ErrNoRSA) {
+		a.host.Log.Warn("passing over the minion's RSA key", "error", err)
+	}
+	return identity, nil
+}
+
 func (a *agent) newDialer(role wire.Role) (*dialer, error) {
 	if len(a.config.Masters) == 0 {
 		return nil, errors.New("no master is set; set 'master' in the config, or use --local")
@@ -71,13 +86,8 @@ func (d *dialer) endpoint() (*link.Endpoint, error) {
 	if latest := d.latest.Load(); latest != nil && latest.key == identity.Public() {
 		return latest.Endpoint, nil
 	}
-	// A key of Python Salt's that cannot be used only leaves ours to be judged by itself.
-	if rsa, err := pki.LoadRSA(d.config.PKIDir, "minion"); err == nil {
-		if identity, err = identity.VouchedBy(rsa); err != nil {
-			return nil, err
-		}
-	} else if !errors.Is(err, pki.ErrNoRSA) {
-		d.host.Log.Warn("passing over the minion's RSA key", "error", err)
+	if identity, err = d.vouched(identity); err != nil {
+		return nil, err
 	}
 	endpoint, err := link.NewEndpoint(identity)
 	if err == nil && d.role == wire.RoleDaemon {

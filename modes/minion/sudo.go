@@ -25,9 +25,10 @@ const DelegateFlag = "delegated"
 
 // delegation carries the keys too, because the other user must neither read nor write the minion's folders.
 type delegation struct {
-	Job    wire.Job `msgpack:"job"`
-	Key    string   `msgpack:"key"`
-	Master string   `msgpack:"master"`
+	Job     wire.Job `msgpack:"job"`
+	Key     string   `msgpack:"key"`
+	Master  string   `msgpack:"master"`
+	Voucher []byte   `msgpack:"voucher,omitempty"`
 }
 
 func (a *agent) sudo(ctx context.Context, env *function.Env, call wire.Call) invoke.Outcome {
@@ -43,11 +44,14 @@ func (a *agent) delegate(ctx context.Context, env *function.Env, call wire.Call)
 	d.Job.Peer = wire.MinionID(env.Job.Peer)
 	if a.uplink != nil {
 		identity, err := a.identity()
+		if err == nil {
+			identity, err = a.vouched(identity)
+		}
 		master, pinErr := a.pinnedKey()
 		if err := errors.Join(err, pinErr); err != nil {
 			return ret, err
 		}
-		d.Key, d.Master = identity.PrivatePEM(), master.PEM()
+		d.Key, d.Voucher, d.Master = identity.PrivatePEM(), identity.Voucher(), master.PEM()
 	}
 	request, err := wire.Marshal(d)
 	program, programErr := os.Executable()
@@ -81,7 +85,7 @@ func ServeDelegated(ctx context.Context, settings *config.Minion, in io.Reader, 
 	}
 	var lent lentKeys
 	if identity, ok := pki.ParseIdentity([]byte(d.Key)); ok {
-		lent = lentKeys{identity, []byte(d.Master)}
+		lent = lentKeys{identity.WithVoucher(d.Voucher), []byte(d.Master)}
 	}
 	c, err := newCaller(ctx, settings, console, lent)
 	if err != nil {

@@ -68,8 +68,8 @@ func publicKey(parsed any) (PublicKey, error) {
 
 // Identity is a key pair.
 type Identity struct {
-	private    ed25519.PrivateKey
-	extensions []pkix.Extension
+	private ed25519.PrivateKey
+	voucher []byte
 }
 
 // Generate makes a new identity.
@@ -96,7 +96,9 @@ func (i *Identity) Derive(purpose string) []byte {
 // Certificate wraps the key for TLS.
 func (i *Identity) Certificate() (tls.Certificate, error) {
 	template := &x509.Certificate{SerialNumber: big.NewInt(1), NotAfter: time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)}
-	template.ExtraExtensions = i.extensions
+	if len(i.voucher) > 0 {
+		template.ExtraExtensions = []pkix.Extension{{Id: voucherID(), Value: i.voucher}}
+	}
 	der, err := x509.CreateCertificate(rand.Reader, template, template, i.private.Public(), i.private)
 	return tls.Certificate{Certificate: [][]byte{der}, PrivateKey: i.private}, err
 }

@@ -6,7 +6,6 @@ import (
 	"crypto/rsa"
 	"crypto/sha256"
 	"crypto/x509"
-	"crypto/x509/pkix"
 	"encoding/asn1"
 	"encoding/pem"
 	"errors"
@@ -131,7 +130,15 @@ func (i *Identity) VouchedBy(key *rsa.PrivateKey) (*Identity, error) {
 		return nil, err
 	}
 	encoded, err := asn1.Marshal(voucher{[]byte(RSAKeyOf(key)), signature})
-	return &Identity{private: i.private, extensions: []pkix.Extension{{Id: voucherID(), Value: encoded}}}, err
+	return i.WithVoucher(encoded), err
+}
+
+// Voucher is the word that VouchedBy added, if any, for lending with the identity.
+func (i *Identity) Voucher() []byte { return i.voucher }
+
+// WithVoucher takes back what Voucher returned.
+func (i *Identity) WithVoucher(encoded []byte) *Identity {
+	return &Identity{private: i.private, voucher: encoded}
 }
 
 // VoucherOf returns the RSA key that vouches for the certificate's own, if one truly does.

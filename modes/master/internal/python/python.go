@@ -54,6 +54,8 @@ type Options struct {
 	Master Master
 	Config *config.Master
 	Key    *rsa.PrivateKey
+	// SigningKey, if set, signs the public half of Key, for minions that have verify_master_pubkey_sign.
+	SigningKey *rsa.PrivateKey
 	// Settings are those of the master's that shape a state run.
 	Settings *value.Dict
 	// Strangers is how many connections may be open that have not shown a minion's key.
@@ -126,6 +128,13 @@ func (s *Server) accountOf(id wire.MinionID, key pki.RSAKey) (*account, error) {
 		s.signedIn = make(chan struct{})
 	}
 	return s.accounts[id], nil
+}
+
+// Forget drops the account of a minion whose key is no longer accepted.
+func (s *Server) Forget(id wire.MinionID) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.accounts, id)
 }
 
 // current returns the minion's key, replaced if it has outlived lifetime. A minion signs in again when it meets a new one.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rsa"
 	"crypto/sha256"
+	"encoding/base64"
 	"encoding/hex"
 	"errors"
 	"strings"
@@ -69,6 +70,13 @@ func (c *connection) welcome(id wire.MinionID, key pki.RSAKey, with algorithms, 
 	// Version 3 has one key for jobs and one for requests, since Salt's for jobs is the whole fleet's. Ours can be both.
 	answer := value.NewDict("enc", "pub", "pub_key", strings.TrimSpace(pki.RSAKeyOf(c.Key).PEM()),
 		"publish_port", c.Config.PublishPort, "aes", sealed, "session", sealed, "sig", signature)
+	if c.SigningKey != nil {
+		vouched, err := c.inTurn(func() (value.Bytes, error) { return with.sign(c.SigningKey, []byte(answer.Text("pub_key"))) })
+		if err != nil {
+			return nil, err
+		}
+		answer.Set("pub_sig", base64.StdEncoding.EncodeToString([]byte(vouched)))
+	}
 	// A token that is not for our key is left out, and the minion then says that its master has changed.
 	opened, wrongKey := c.inTurn(func() (value.Bytes, error) {
 		plain, err := rsa.DecryptOAEP(with.encryption.New(), nil, c.Key, []byte(token), nil)

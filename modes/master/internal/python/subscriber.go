@@ -115,12 +115,12 @@ func (s *subscriber) awaitAccount(ctx context.Context) *account {
 		s.Server.mu.RLock()
 		a, signedIn := s.accounts[id], s.signedIn
 		s.Server.mu.RUnlock()
-		if a != stale {
+		if a != nil && a != stale {
 			return a
 		}
 		select {
 		case <-signedIn:
-		case <-time.After(5 * time.Second): // its former key may have been accepted again
+		case <-time.After(5 * time.Second): // a key file may have been put back by hand
 			if a, err := s.accountOf(id, s.Master.Accepted(ctx, id)); err == nil {
 				return a
 			}
