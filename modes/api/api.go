@@ -22,6 +22,7 @@ import (
 	"time"
 
 	"salt/modes/config"
+	"salt/modes/internal/openid"
 	"salt/modes/logging"
 	"salt/state/bind"
 	"salt/state/secret"
@@ -59,7 +60,9 @@ type settings struct {
 
 	Sessions bool        `arg:"enable_sessions" default:"true"`
 	Chain    value.Value `arg:"ssl_chain,unsupported"`
-	Stats    value.Value `arg:"collect_stats,unsupported"`
+	Console  bool        `arg:"console" default:"true"`
+	// Stats needs no acting on: counting costs nothing, so it is always done.
+	Stats value.Value `arg:"collect_stats"`
 }
 
 // Server is salt-api.
@@ -70,6 +73,8 @@ type Server struct {
 	log      *slog.Logger
 	listener net.Listener
 	mux      http.Handler
+	provider *openid.Provider
+	usage    usage
 }
 
 // New checks the config and starts to listen.
@@ -81,6 +86,10 @@ func New(master *config.Master, console io.Writer) (s *Server, err error) {
 	if err := bind.Settings(&s.settings, master.Opts.Dict("rest_cherrypy")); err != nil {
 		return nil, fmt.Errorf("under rest_cherrypy in %s: %w", master.Opts.Text("conf_file"), err)
 	}
+	if s.provider, err = openid.New(master.Opts); err != nil {
+		return nil, fmt.Errorf("in %s: %w", master.Opts.Text("conf_file"), err)
+	}
+	s.usage.started = time.Now()
 	if s.mux, err = s.routes(); err != nil {
 		return nil, err
 	}
@@ -121,6 +130,14 @@ func (s *Server) Run(ctx context.Context) error {
 	return nil
 }
 
+// loggedPath leaves out the token that a websocket's path may hold.
+func loggedPath(r *http.Request) string {
+	if before, _, found := strings.Cut(r.URL.Path, "/ws/"); found {
+		return before + "/ws"
+	}
+	return r.URL.Path
+}
+
 func remoteHost(r *http.Request) string {
 	host, _, _ := net.SplitHostPort(r.RemoteAddr)
 	return host
@@ -130,7 +147,8 @@ func remoteHost(r *http.Request) string {
 func (s *Server) guard(routes http.Handler) http.Handler {
 	routes = http.StripPrefix(strings.TrimRight(s.Prefix, "/"), routes)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		s.log.Debug("request", "method", r.Method, "path", r.URL.Path, "address", r.RemoteAddr)
+		defer s.usage.begin()()
+		s.log.Debug("request", "method", r.Method, "path", loggedPath(r), "address", r.RemoteAddr)
 		r.Body = http.MaxBytesReader(w, r.Body, s.MaxBody)
 		_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(10 * peerPatience)) // for files; other answers set their own
 		w.Header().Set("Access-Control-Allow-Origin", "*")

@@ -151,7 +151,7 @@ func (s *Server) fail(w http.ResponseWriter, r *http.Request, err error) {
 	switch code := wire.CodeOf(err); {
 	case isRefusal:
 	case code == wire.CodeDenied || code == wire.CodeUnauthenticated:
-		s.log.Info("refused a request", "address", r.RemoteAddr, "path", r.URL.Path, "error", err)
+		s.log.Info("refused a request", "address", r.RemoteAddr, "path", loggedPath(r), "error", err)
 		answer = refusal{http.StatusUnauthorized, err.Error()}
 	case code == wire.CodeTooLarge:
 		answer = refusal{http.StatusRequestEntityTooLarge, err.Error()}
@@ -161,7 +161,7 @@ func (s *Server) fail(w http.ResponseWriter, r *http.Request, err error) {
 		answer = refusal{http.StatusServiceUnavailable, "Salt Master is not available."}
 	default:
 		if r.Context().Err() == nil {
-			s.log.Error("a request failed", "address", r.RemoteAddr, "path", r.URL.Path, "error", err)
+			s.log.Error("a request failed", "address", r.RemoteAddr, "path", loggedPath(r), "error", err)
 		}
 		answer = refusal{http.StatusInternalServerError, "An unexpected error occurred; see salt-api's log"}
 	}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"salt/modes/client"
+	"salt/modes/internal/openid"
 	"salt/modes/invoke"
 	"salt/state/bind"
 	"salt/state/function"
@@ -33,7 +34,8 @@ func credentialsIn(command *value.Dict) wire.Credentials {
 func (s *Server) run(r *http.Request, command *value.Dict) ([]value.Value, error) {
 	name, credentials := command.Text("client"), credentialsIn(command)
 	err := s.checkAddress(r, credentials.Username)
-	if credentials.Password == "" {
+	// An ID token names its user itself, and api_acl must see that name.
+	if credentials.Password == "" || credentials.Eauth == openid.Backend {
 		_, err = s.session(r, credentials)
 	}
 	switch {
@@ -47,6 +49,7 @@ func (s *Server) run(r *http.Request, command *value.Dict) ([]value.Value, error
 	for _, key := range []string{"client", "token", "eauth", "username", "password"} {
 		command.Delete(key)
 	}
+	credentials.Address = remoteHost(r)
 	master := client.Client{Socket: s.master.Socket(), Requester: wire.Requester{Credentials: &credentials}}
 	kind, variant, _ := strings.Cut(name, "_")
 	if kind == "local" {
@@ -123,7 +126,7 @@ func (c localCommand) publication(variant string) (p wire.Publication, err error
 	p.Job.Returners, p.Job.ReturnerConfig = strings.Fields(strings.ReplaceAll(c.Returners, ",", " ")), c.ReturnerSet
 	gates, err := c.Gates(func(name string) string { return name })
 	switch {
-	case variant == "batch", gates != nil && variant == "async" && c.Batch != "":
+	case variant == "batch", variant == "async" && c.Batch != "":
 		p.Batch = &wire.Batch{Size: cmp.Or(c.Batch, "10%"), Wait: c.BatchWait, MaxFail: c.MaxFail, FailHard: c.FailHard, Gates: gates}
 	case gates != nil:
 		err = errors.New("batch_check and its kin need the client local_batch, or local_async with batch")

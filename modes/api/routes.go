@@ -47,6 +47,10 @@ func (s *Server) routes() (_ http.Handler, err error) {
 	add("POST", "/", s.commands(true))
 	add("POST", "/run", s.commands(false))
 	add("GET", "/events", s.events)
+	add("GET", "/ws", s.websocket)
+	add("GET", "/ws/{token}", s.websocket)
+	add("POST", "/token", s.token)
+	add("GET", "/stats", s.stats)
 	add("GET", "/keys", s.page(s.keys))
 	add("GET", "/keys/{id}", s.keys)
 	add("POST", "/keys", s.generateKey)
@@ -64,6 +68,13 @@ func (s *Server) routes() (_ http.Handler, err error) {
 		add("POST", "/minions", s.startJobs)
 		add("GET", "/jobs", s.page(s.jobs))
 		add("GET", "/jobs/{jid}", s.jobs)
+	}
+	if s.Sessions && s.provider.ForBrowsers() {
+		add("GET", "/login/oidc", s.beginOIDC)
+		add("GET", "/login/oidc/callback", s.finishOIDC)
+	}
+	if s.servesConsole() {
+		s.addConsole(mux)
 	}
 	s.addFiles(mux)
 	return mux, nil

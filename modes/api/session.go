@@ -23,9 +23,10 @@ func (s *Server) session(r *http.Request, credentials wire.Credentials) (wire.Se
 	if credentials == (wire.Credentials{}) {
 		return wire.Session{}, refusal{http.StatusUnauthorized, "log in at /login, and send the token as X-Auth-Token"}
 	}
-	if err := s.checkAddress(r, credentials.Username); credentials.Token == "" && err != nil {
+	if err := s.checkAddress(r, credentials.Username); credentials.Token == "" && credentials.Username != "" && err != nil {
 		return wire.Session{}, err
 	}
+	credentials.Address = remoteHost(r)
 	session, err := wire.Login.Call(r.Context(), s.master.Socket(), credentials)
 	return session, cmp.Or(err, s.checkAddress(r, session.User))
 }
@@ -56,6 +57,28 @@ func (s *Server) login(w http.ResponseWriter, r *http.Request) error {
 		"token", session.Token, "expire", session.Expire, "start", session.Start, "user", session.User, "eauth", session.Eauth, "perms", session.Perms.Value())))
 }
 
+// token gives a token for /run, and sets no cookie.
+func (s *Server) token(w http.ResponseWriter, r *http.Request) error {
+	commands, err := readCommands(r)
+	if err != nil {
+		return err
+	}
+	tokens := value.NewList()
+	for _, command := range commands {
+		if !command.Has("eauth") || !command.Has("password") {
+			return badRequest(`Require "username", "password", and "eauth" params`)
+		}
+		command.Delete("token")
+		session, err := s.session(r, credentialsIn(command))
+		if err != nil {
+			return err
+		}
+		tokens.Append(value.NewDict(
+			"token", session.Token, "start", session.Start, "expire", session.Expire, "name", session.User, "eauth", session.Eauth))
+	}
+	return reply(w, r, http.StatusOK, tokens)
+}
+
 func (s *Server) setCookie(w http.ResponseWriter, token string, seconds int) {
 	http.SetCookie(w, &http.Cookie{Name: cookieName, Value: token, Path: "/", MaxAge: seconds, HttpOnly: true, Secure: !s.DisableSSL, SameSite: http.SameSiteStrictMode})
 }
@@ -65,6 +88,7 @@ func (s *Server) logout(w http.ResponseWriter, r *http.Request) error {
 	if _, err := s.session(r, credentials); err != nil {
 		return err
 	}
+	credentials.Address = remoteHost(r)
 	if _, err := wire.Logout.Call(r.Context(), s.master.Socket(), credentials); err != nil {
 		return err
 	}

@@ -10,7 +10,7 @@ import (
 // Shown returns the settings as a remote user may see them: without what would let them log in as another, or reach a database.
 func (m *Master) Shown() *value.Dict {
 	shown := m.Opts.Clone()
-	hide(shown, regexp.MustCompile(`(?i)(secret|pass|passwd|password|passphrase|token|secret_id|(secret|api|access)_?key|_postgres)$`))
+	hide(shown, regexp.MustCompile(`(?i)(secret|bindpw|pass|passwd|password|passphrase|token|secret_id|(secret|api|access)_?key|_postgres)$`))
 	credentials := regexp.MustCompile(`://[^/@\s]+@`)
 	return secret.Rewrite(shown, func(text string) string { return credentials.ReplaceAllString(text, "://"+secret.Mask+"@") }).(*value.Dict)
 }

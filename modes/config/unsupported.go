@@ -40,7 +40,7 @@ func gaps() []gap {
 		{"process_count_max", -1, "jobs are not queued by number"},
 		{"mine_get", nil, "restrict entries with allow_tgt"},
 		{"minion_blackout_whitelist", nil, "set it in pillar"},
-		{"eauth_acl_module auth.ldap.* permissive_acl keep_acl_in_token token_expire_user_override", nil, "ACLs come from external_auth alone"},
+		{"eauth_acl_module auth.ldap.minion_stripdomains permissive_acl keep_acl_in_token token_expire_user_override", nil, "ACLs come from external_auth alone"},
 		{"rest_tornado rest_wsgi", nil, "salt-api reads rest_cherrypy"},
 		{"master_failback", nil, "a minion stays with the master that it failed over to"},
 		{"source_interface_name source_ret_port", nil, "use source_address"},

@@ -47,6 +47,7 @@ the page loads:
 type stage struct {
 	out          io.Writer
 	dir, program string
+	console      console
 }
 
 // Run gives the demonstration. With keep, the fleet then stays up until ctx ends.
@@ -59,6 +60,9 @@ func Run(ctx context.Context, out io.Writer, keep bool) (err error) {
 		return err
 	}
 	defer os.RemoveAll(s.dir)
+	if s.console, err = newConsole(); err != nil {
+		return err
+	}
 	if err := s.furnish(); err != nil {
 		return err
 	}
@@ -80,9 +84,14 @@ func Run(ctx context.Context, out io.Writer, keep bool) (err error) {
 	if err := s.perform(fleet); err != nil || !keep {
 		return err
 	}
-	fmt.Fprintf(out, "\nThe fleet is still up. In another terminal, try:\n\n"+
+	if err := s.openConsole(fleet, start); err != nil {
+		return err
+	}
+	fmt.Fprintf(out, "\nThe fleet is still up, with more minions and some drift. Its console:\n\n"+
+		"  http://%s/ui/\n  user:     %s\n  password: %s\n", s.console.address(), consoleUser, s.console.password)
+	fmt.Fprintf(out, "\nOr in another terminal, try:\n\n"+
 		"  export SALT_CONFIG_DIR=%[1]s/master SALT_SALTFILE= PATH=%[1]s/bin:$PATH\n  salt '*' grains.item os osrelease\n"+
-		"  salt '*' -b 1,50%% state.apply rollout pillar='{release: 4}'\n  salt run jobs.list_jobs\n\n"+
+		"  salt '*' -b 1,50%% state.apply rollout pillar='{release: 4}'\n  salt run drift.report by=state\n\n"+
 		"The states are in %[1]s/states. Ctrl-C here stops the fleet and removes the folder.\n", s.dir)
 	if <-fleet.Done(); ctx.Err() != nil {
 		return nil
@@ -90,25 +99,43 @@ func Run(ctx context.Context, out io.Writer, keep bool) (err error) {
 	return context.Cause(fleet)
 }
 
+func freePort() (int, error) {
+	probe, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return 0, err
+	}
+	return probe.Addr().(*net.TCPAddr).Port, probe.Close()
+}
+
 // furnish writes the configs, the states and the pillar.
 func (s stage) furnish() error {
-	probe, err := net.Listen("tcp", "127.0.0.1:0")
+	port, err := freePort()
+	for err == nil && port == s.console.port {
+		port, err = freePort()
+	}
 	if err != nil {
 		return err
 	}
-	port := probe.Addr().(*net.TCPAddr).Port
-	probe.Close()
 	in := func(name string) string { return filepath.Join(s.dir, name) }
 	settings := func(pairs ...value.Value) string { return value.Repr(value.NewDict(pairs...)) + "\n" }
 	files := map[string]string{
 		"states/rollout.sls": rollout, "states/healthy.sls": healthy,
 		"pillar/top.sls": "base:\n  '*': [release]\n", "pillar/release.sls": "release: 2\n",
-		"master/master": settings("root_dir", in("master"), "interface", "127.0.0.1", "ret_port", port, "auto_accept", true,
-			"file_roots", value.NewDict("base", value.NewList(in("states"))), "pillar_roots", value.NewDict("base", value.NewList(in("pillar")))),
+		"states/baseline.sls": baseline, "states/database.sls": database, "db1/data": "", "db2/data": "",
+		"states/top.sls": "base:\n  '*': [baseline]\n  'web*': [rollout]\n  'db*': [database]\n",
+		"master/users":   consoleUser + ":" + s.console.password + "\n", "master/autosign": "web*\ndb*\ncache*\n",
+		"master/master": settings(append(s.console.settings(in("master/users")),
+			"root_dir", in("master"), "interface", "127.0.0.1", "ret_port", port, "autosign_file", in("master/autosign"),
+			"file_roots", value.NewDict("base", value.NewList(in("states"))),
+			"pillar_roots", value.NewDict("base", value.NewList(in("pillar"))))...),
 	}
+	ids := append(latecomers(), stranger)
 	for n := 1; n <= minions; n++ {
-		id := fmt.Sprint("web", n)
-		files[id+"/minion"] = settings("root_dir", in(id), "id", id, "master", "127.0.0.1", "master_port", port)
+		ids = append(ids, fmt.Sprint("web", n))
+	}
+	for i, id := range ids {
+		files[id+"/minion"] = settings("root_dir", in(id), "id", id, "master", "127.0.0.1", "master_port", port,
+			"grains", value.NewDict("zone", []string{"east", "west"}[i%2]))
 	}
 	for name, text := range files {
 		err = errors.Join(err, os.MkdirAll(filepath.Dir(in(name)), 0o755), os.WriteFile(in(name), []byte(text), 0o644))

@@ -18,8 +18,8 @@ func audited[Q requestOf, A any](
 	var job wire.Job
 	var details *value.Dict
 	switch q := requestOf(q).(type) {
-	case wire.MasterCall:
-		return handle(send) // the dispatcher records it, whoever asks
+	case wire.MasterCall, wire.ViewQuery:
+		return handle(send) // its handler records it
 	case wire.Publication:
 		if method != string(wire.PublishOverSSH) {
 			return handle(send) // likewise

@@ -100,7 +100,7 @@ func TestTheHandlersAreThoseThatWeList(t *testing.T) {
 			"tops", "tree.read", "tree.survey",
 		},
 		new(slices.Sorted(maps.Keys(s.clientHandlers()))): {
-			"event.listen", "event.post", "job.halt", "job.preview", "job.publish", "job.publish_ssh", "job.rollout",
+			"console.view", "event.listen", "event.post", "job.halt", "job.preview", "job.publish", "job.publish_ssh", "job.rollout",
 			"job.watch", "master.run", "session.login", "session.logout",
 		},
 	} {

@@ -10,6 +10,7 @@ import (
 	"salt/modes/logging"
 	"salt/modes/master/access"
 	"salt/modes/master/events"
+	"salt/modes/master/internal/views"
 	"salt/modes/master/jobs"
 	"salt/modes/master/rollout"
 	"salt/transport/link"
@@ -79,6 +80,7 @@ func (s *Server) logFailedLogin(credentials *wire.Credentials, err error) {
 // clientHandlers is all that a local user can ask, and through salt-api a remote one.
 func (s *Server) clientHandlers() wire.Handlers[localUser] {
 	table := wire.Handlers[localUser]{}
+	console := sync.OnceValue(func() *views.Server { return views.New(s.Dispatcher) })
 	authenticated(s, table, wire.Publish, s.Publish)
 	authenticated(s, table, wire.PublishGated, s.Publish)
 	authenticated(s, table, wire.PublishOverSSH, func(ctx context.Context, who access.Principal, p wire.Publication, send func(wire.Update) error) error {
@@ -86,6 +88,9 @@ func (s *Server) clientHandlers() wire.Handlers[localUser] {
 			return err
 		}
 		return s.overSSH(ctx, who, "", p, send)
+	})
+	authenticated(s, table, wire.View, func(ctx context.Context, who access.Principal, q wire.ViewQuery, send func(wire.Packed) error) error {
+		return console().Answer(ctx, who, q, send)
 	})
 	authenticated(s, table, wire.Watch, s.Watch)
 	authenticated(s, table, wire.RunOnMaster, s.Dispatcher.Run)

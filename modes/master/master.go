@@ -81,6 +81,7 @@ type Server struct {
 
 	port, socket net.Listener
 	python       pythonParts
+	eventSocket  net.Listener
 	closers      []func()
 }
 
@@ -206,7 +207,7 @@ func (s *Server) listen() (err error) {
 		return err
 	}
 	s.closers = append(s.closers, func() { s.socket.Close() })
-	if err := s.metrics.listen(); err != nil {
+	if err := errors.Join(s.metrics.listen(), s.listenForEventReaders()); err != nil {
 		return err
 	}
 	network := "tcp"
@@ -241,7 +242,7 @@ func (s *Server) Run(ctx context.Context) error {
 	// Listeners are attached before the doors open, so that they miss no event.
 	for _, task := range []func(context.Context){
 		s.reactor.Start(), s.returnEvents(), s.maintain, s.files.Keep, s.keepSchedule, s.announcePresence, s.metrics.serve, s.serveClients, s.serveMinions,
-		s.runEngines,
+		s.runEngines, s.serveEventReaders,
 	} {
 		tasks.Go(func() { task(ctx) })
 	}

@@ -197,6 +197,8 @@ type Session struct {
 	Start  float64 `msgpack:"start"`
 	Expire float64 `msgpack:"expire"`
 	Perms  Packed  `msgpack:"perms,omitempty"`
+	// Groups are what a directory or an identity provider said at the login.
+	Groups []string `msgpack:"groups,omitempty"`
 }
 
 // What a local client may ask on the master's socket.

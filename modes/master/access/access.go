@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 
+	"salt/modes/internal/openid"
 	"salt/modes/invoke"
 	"salt/modes/master/storage"
 	"salt/state/account"
@@ -27,6 +28,7 @@ type Authoriser struct {
 	tokens storage.Records
 	filter Filter
 	brake  brake
+	openID *openid.Provider
 }
 
 type settings struct {
@@ -93,7 +95,7 @@ func (a *Authoriser) Local(ctx context.Context, uid int, requester wire.Requeste
 		}
 	}
 	if !p.admin {
-		p.rules = rulesFor(a.Publishers, p.login, true)
+		p.rules = rulesFor(a.Publishers, p.login, func(group string) bool { return inGroup(p.login, group) })
 	}
 	return p, nil
 }
@@ -127,11 +129,11 @@ func (p Principal) Via() string { return p.via }
 // IsPeer reports whether the principal is a minion.
 func (p Principal) IsPeer() bool { return p.peer }
 
-// rulesFor gathers what table grants a user by name, and with groups by "GROUP%".
-func rulesFor(table *value.Dict, user string, groups bool) (rules []value.Value) {
+// rulesFor gathers what table grants a user by name, and by "GROUP%".
+func rulesFor(table *value.Dict, user string, isMember func(group string) bool) (rules []value.Value) {
 	for key, granted := range table.All() {
 		pattern := value.Str(key)
-		if group, isGroup := strings.CutSuffix(pattern, "%"); isGroup && groups && inGroup(user, group) ||
+		if group, isGroup := strings.CutSuffix(pattern, "%"); isGroup && isMember(group) ||
 			!isGroup && !strings.HasPrefix(pattern, "^") && NameMatches(pattern, user) {
 			rules = append(rules, value.Listify(granted)...)
 		}
@@ -180,6 +182,38 @@ func (p Principal) MayTarget(what string) error {
 		return nil
 	}
 	return p.refuse(what)
+}
+
+// AddressesMinions reports whether any rule is about minions, and not only about the master.
+func (p Principal) AddressesMinions() bool {
+	return p.admin || len(p.functionRules()) > 0
+}
+
+// Names reports whether a rule names a function, on whichever minions and with whatever limits on its arguments.
+func (p Principal) Names(function string) bool {
+	return !p.blacklisted(function) && (p.admin || slices.ContainsFunc(p.functionRules(), func(rule value.Value) bool {
+		patterns := []value.Value{rule}
+		if limited, isDict := rule.(*value.Dict); isDict {
+			patterns = limited.Keys()
+		}
+		return slices.ContainsFunc(patterns, func(pattern value.Value) bool { return startsWith(value.Str(pattern), function) })
+	}))
+}
+
+// functionRules returns the rules for minions, without their targets.
+func (p Principal) functionRules() (rules []value.Value) {
+	for _, rule := range p.rules {
+		if pattern, ok := rule.(string); ok && !strings.HasPrefix(pattern, "@") {
+			rules = append(rules, rule)
+		}
+		scoped, _ := rule.(*value.Dict)
+		for scope, functions := range scoped.All() {
+			if !strings.HasPrefix(value.Str(scope), "@") {
+				rules = append(rules, value.Listify(functions)...)
+			}
+		}
+	}
+	return rules
 }
 
 // Addressable returns those of minions, which are sorted, on which some rule allows something.

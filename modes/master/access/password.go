@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/crypto/bcrypt"
 
+	"salt/modes/internal/openid"
 	"salt/state/account"
 	"salt/state/bind"
 	"salt/state/files"
@@ -42,8 +43,12 @@ func (a *Authoriser) checkBackends() error {
 		case "pam", "sharedsecret":
 		case "file":
 			_, err = a.passwordFile()
+		case "ldap":
+			_, err = a.directory()
+		case openid.Backend:
+			a.openID, err = openid.New(a.opts)
 		default:
-			err = errors.New("it is not supported; use file, sharedsecret or pam")
+			err = errors.New("it is not supported; use file, sharedsecret, pam, ldap or oidc")
 		}
 		if err != nil {
 			return fmt.Errorf("external_auth backend '%s': %w", name, err)

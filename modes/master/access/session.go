@@ -6,9 +6,12 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
+	"salt/modes/internal/openid"
 	"salt/modes/master/storage"
 	"salt/state/function"
 	"salt/state/value"
@@ -19,7 +22,10 @@ import (
 var errUnauthenticated = wire.Errorf(wire.CodeUnauthenticated, "Authentication failed: check the user, the password or token, and external_auth.")
 
 // longestCredential bounds what a stranger can have hashed and matched.
-const longestCredential = 4096
+const (
+	longestCredential = 4096
+	longestIDToken    = 64 << 10
+)
 
 func tokenKey(token string) string {
 	sum := sha256.Sum256([]byte(token))
@@ -31,7 +37,11 @@ func seconds(t time.Time) float64 { return float64(t.UnixMicro()) / 1e6 }
 // authenticate checks a token or a password. The permissions are those of today's config, and a user who has none fails.
 func (a *Authoriser) authenticate(ctx context.Context, credentials wire.Credentials) (wire.Session, error) {
 	session := wire.Session{User: credentials.Username, Eauth: credentials.Eauth}
-	if max(len(credentials.Username), len(credentials.Eauth), len(credentials.Password)) > longestCredential {
+	longestPassword := longestCredential
+	if credentials.Eauth == openid.Backend {
+		longestPassword = longestIDToken
+	}
+	if max(len(credentials.Username), len(credentials.Eauth)) > longestCredential || len(credentials.Password) > longestPassword {
 		return wire.Session{}, errUnauthenticated
 	}
 	if credentials.Token != "" {
@@ -42,16 +52,43 @@ func (a *Authoriser) authenticate(ctx context.Context, credentials wire.Credenti
 		if data == nil || wire.Unmarshal(data, &session) != nil || session.Expire <= seconds(time.Now()) {
 			return wire.Session{}, errUnauthenticated
 		}
-	} else if err := a.brake.attempt(ctx, credentials.Username, func() (bool, error) { return a.checkPassword(ctx, credentials) }); err != nil {
+	} else if err := a.identify(ctx, credentials, &session); err != nil {
 		return wire.Session{}, err
 	}
-	rules := rulesFor(a.External.Dict(session.Eauth), session.User, session.Eauth == "pam")
+	rules := rulesFor(a.External.Dict(session.Eauth), session.User, func(group string) bool {
+		return session.Eauth == "pam" && inGroup(session.User, group) || slices.Contains(session.Groups, group)
+	})
 	if len(rules) == 0 {
 		return wire.Session{}, errUnauthenticated
 	}
 	var err error
 	session.Perms, err = wire.Pack(value.NewList(rules...))
 	return session, err
+}
+
+// identify checks a password or an ID token, and completes the session with what its backend says of the user.
+func (a *Authoriser) identify(ctx context.Context, c wire.Credentials, session *wire.Session) (err error) {
+	if c.Eauth == openid.Backend && a.openID != nil { // a signature cannot be guessed, so it needs no brake
+		if session.User, session.Groups, err = a.openID.Identify(ctx, c.Password); err != nil {
+			return errors.Join(err, errUnauthenticated)
+		}
+		return nil
+	}
+	if c.Eauth != "ldap" || !a.External.Has("ldap") || c.Username == "" || c.Password == "" {
+		return a.brake.attempt(ctx, c.Username, func() (bool, error) { return a.checkPassword(ctx, c) })
+	}
+	wantGroups := false
+	for key := range a.External.Dict("ldap").All() {
+		wantGroups = wantGroups || strings.HasSuffix(value.Str(key), "%")
+	}
+	// A directory ignores case, so each spelling must not get guesses of its own.
+	return a.brake.attempt(ctx, strings.ToLower(c.Username), func() (right bool, _ error) {
+		d, err := a.directory()
+		if err == nil {
+			session.Groups, right, err = d.check(ctx, c.Username, c.Password, wantGroups)
+		}
+		return right, err
+	})
 }
 
 // Login returns the session of a token, or starts one for a password. Only a token's hash is stored.
@@ -62,7 +99,9 @@ func (a *Authoriser) Login(ctx context.Context, credentials wire.Credentials) (w
 	}
 	session.Start = seconds(time.Now())
 	session.Expire = session.Start + a.TokenSeconds
-	data, err := wire.Marshal(wire.Session{User: session.User, Eauth: session.Eauth, Start: session.Start, Expire: session.Expire})
+	data, err := wire.Marshal(wire.Session{
+		User: session.User, Eauth: session.Eauth, Groups: session.Groups, Start: session.Start, Expire: session.Expire,
+	})
 	if err != nil {
 		return wire.Session{}, err
 	}

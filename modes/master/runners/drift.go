@@ -1,6 +1,7 @@
 package runners
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path"
@@ -71,7 +72,7 @@ func (m master) checkDrift(ctx context.Context, env *function.Env, args driftChe
 		return function.Result{}, err
 	}
 	call, _ := invoke.NewCall("state.apply", nil, value.NewDict("test", true, "queue", true)) // it is plain data
-	job := wire.Job{Calls: []wire.Call{call}, Target: target, Orchestration: wire.JID(env.Job.OrchestrationJID)}
+	job := wire.Job{Calls: []wire.Call{call}, Target: target, Orchestration: wire.JID(cmp.Or(env.Job.OrchestrationJID, env.Job.JID))}
 	tally, err := m.Collect(ctx, env.Job.User, wire.Publication{Job: job, Batch: &wire.Batch{Size: args.Batch}, Timeout: args.Timeout})
 	if err != nil {
 		return function.Result{}, err

@@ -181,13 +181,12 @@ func (r Report) Causes() []Cause {
 	for id, record := range r {
 		for _, found := range record.causes() {
 			known := byTitle[found.Title]
-			if known != nil && (known.Function != found.Function || known.SLS != found.SLS) {
-				// Under one ID there may be several functions; the first in order stands for them all.
-				if found.Function+found.SLS < known.Function+known.SLS {
-					known.Function, known.SLS = found.Function, found.SLS
-				}
-			} else if known == nil {
+			if known == nil {
 				known, byTitle[found.Title] = &found, &found
+			}
+			// Under one ID there may be several functions; the first in order stands for them all.
+			if found.Function+found.SLS < known.Function+known.SLS {
+				known.Function, known.SLS = found.Function, found.SLS
 			}
 			if !slices.Contains(known.Minions[max(len(known.Minions)-1, 0):], id) {
 				known.Minions, known.Count = append(known.Minions, id), known.Count+1

@@ -1,10 +1,14 @@
 package ledger
 
 import (
+	"bytes"
 	"cmp"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/vmihailenco/msgpack/v5"
+	"github.com/vmihailenco/msgpack/v5/msgpcode"
 
 	"salt/modes/invoke"
 	"salt/state/value"
@@ -61,6 +65,34 @@ func Notable(returned value.Value) (states []State, total int, ok bool) {
 	}
 	slices.SortStableFunc(states, func(a, b State) int { return cmp.Compare(a.order, b.order) })
 	return states, results.Len(), ok
+}
+
+// NotableIn is Notable for a packed return. Most runs change nothing, which it finds out at little cost.
+func NotableIn(returned wire.Packed) (states []State, total int, ok bool) {
+	if total, ok := countUnchanged(returned); ok {
+		return nil, total, true
+	}
+	return Notable(returned.Value())
+}
+
+// countUnchanged is not ok unless returned is a run in which every state succeeded without changes.
+func countUnchanged(returned wire.Packed) (total int, ok bool) {
+	decoder := msgpack.GetDecoder()
+	defer msgpack.PutDecoder(decoder)
+	decoder.Reset(bytes.NewReader(returned)) // it was checked as it left the store
+	total, err := decoder.DecodeMapLen()
+	for i := 0; i < total && err == nil; i++ {
+		var result struct {
+			Result  bool               `msgpack:"result"`
+			Changes msgpack.RawMessage `msgpack:"changes"`
+		}
+		key, keyErr := decoder.DecodeString()
+		err = cmp.Or(keyErr, decoder.Decode(&result))
+		if !strings.Contains(key, "_|-") || !result.Result || !bytes.Equal(result.Changes, []byte{msgpcode.FixedMapLow}) {
+			return 0, false
+		}
+	}
+	return total, err == nil && total >= 0
 }
 
 func outcomeOf(result *value.Dict) Outcome {
@@ -123,7 +155,10 @@ type run struct {
 
 // runsOf leaves out the runs that were refused or cut short, from which nothing can be learnt.
 func runsOf(arrived arrivals, calls []stateCall, minion wire.MinionID, ret wire.Return) (runs []run) {
-	all := ret.Value.Value()
+	var all value.Value = value.NewDict()
+	if _, unchanged := countUnchanged(ret.Value); !unchanged || len(arrived.job.Calls) > 1 {
+		all = ret.Value.Value()
+	}
 	for i := 0; i < len(calls) && !ret.Interrupted; i++ {
 		r, returned := run{stateCall: calls[i], job: arrived.job, minion: minion, at: arrived.at}, all
 		byFunction, isDict := all.(*value.Dict)
