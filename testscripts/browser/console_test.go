@@ -90,7 +90,7 @@ func findPlanAndMend(t *testing.T, f fleet) {
 	f.Type("target", "G@role:web\r")
 	f.See("2 minions", "0 clean")
 
-	f.Press("Run on these")
+	f.Press("Run on the target")
 	f.See("2 minions web1 web2")
 	f.Press("Dry run")
 	f.See("What would change", "1 would change of 1 state", "-"+hostile, "+welcome")

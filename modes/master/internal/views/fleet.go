@@ -40,7 +40,7 @@ type fleetArgs struct {
 type minionRow struct {
 	ID        wire.MinionID `salt:"id"`
 	Connected bool          `salt:"connected"`
-	Version   value.Value   `salt:"version"`
+	Version   string        `salt:"version"`
 	Drift     *ledger.Drift `salt:"drift"`
 	Grains    []value.Value `salt:"grains"`
 }
@@ -101,6 +101,9 @@ func (r reader) fleet(ctx context.Context, args fleetArgs) (page fleetPage, err 
 			return page, err
 		}
 		row := minionRow{ID: id, Connected: present[id] != "", Version: brief(grains.Get("saltversion"))}
+		if grains.Has("saltrelease") {
+			row.Version += " (" + brief(grains.Get("saltrelease")) + ")"
+		}
 		if record, known := report[id]; known {
 			row.Drift = &record
 		}

@@ -191,7 +191,11 @@ func (g *group) show(returned value.Value, size int, origin storage.Origin) {
 	states, total, isRun := ledger.Notable(results)
 	if isRun && total > 0 {
 		size = 0
-		for _, state := range states {
+		for i := range states {
+			state := &states[i]
+			if origin == storage.Runner && (state.Function == "salt.state" || state.Function == "salt.function") {
+				state.Changes = nil // every minion's result, which the step's own job shows in groups
+			}
 			size += len(state.ID) + len(state.Name) + len(state.Comment) + len(state.Changes)
 		}
 	}

@@ -35,11 +35,11 @@ function tiles({ counts }, kinds, chosen) {
 
 /** @param {Page} page @param {string | undefined} chosen @returns {HTMLElement} */
 function causes(page, chosen) {
-  return card("What differs", page.causes.map((cause) =>
+  return h("aside.causes", {}, card("What differs", page.causes.map((cause) =>
     h("a.cause", { href: varied({ cause: cause.title === chosen ? "" : cause.title, show: "" }), "aria-current": cause.title === chosen && "true" },
       h(".row.spread", {}, h("b", {}, cause.title), h("span.quiet", {}, count(cause.count, "minion"))),
       bar({ [cause.status]: cause.count, unchanged: page.counts.all - cause.count }),
-      cause.function && h("code.quiet", {}, `${cause.function} in ${cause.sls}`))));
+      cause.function && h("code.quiet", {}, `${cause.function} in ${cause.sls}`)))));
 }
 
 /** @type {import("../app.js").View} */
@@ -63,7 +63,7 @@ export function fleet({ me, query, signal }) {
   return [
     h(".row.spread", {}, h("h1", {}, "Fleet"), h(".row", {},
       me.can.check_drift && checkDrift(target, "compound"),
-      me.can.run && h("a.button.primary", { href: address("run", "", { target }) }, "Run on these"))),
+      me.can.run && h("a.button.primary", { href: address("run", "", { target }) }, "Run on the target"))),
     searchForm(field("Target", "target", query.target, "web* and G@os:Debian"), field("Grains to show", "grains", grains)),
     live(signal, () => read("fleet", { target, grains, show: query.show, cause: query.cause, offset: query.offset }), render),
   ];
