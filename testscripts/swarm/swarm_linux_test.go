@@ -32,28 +32,6 @@ state{{ n }}:
     - makedirs: True
 {% endfor %}`
 
-// pillar is 300 values that every minion shares and 22 of its own, 21 of them secrets.
-func pillar() map[string]string {
-	var common strings.Builder
-	for n := range 20 {
-		fmt.Fprintf(&common, "service%d:\n  password: shared-secret-%[1]d\n  settings:\n", n)
-		for key := range 14 {
-			fmt.Fprintf(&common, "    option%d: value %[1]d of service %d\n", key, n)
-		}
-	}
-	return map[string]string{
-		"top.sls":    "base:\n  '*': [common]\n  'G@kernel:Linux and m*': [host]\n",
-		"common.sls": common.String(),
-		"host.sls": `host:
-  name: {{ grains.id }}
-  password: {{ grains.id | sha256 }}
-  ports:
-{%- for n in range(20) %}
-    service{{ n }}: {{ 8000 + n }}
-{%- endfor %}`,
-	}
-}
-
 type swarm struct {
 	testing.TB
 	masters []*rig.Daemon
@@ -69,11 +47,7 @@ func start(t testing.TB, masters int, settings ...value.Value) *swarm {
 	}
 	s := &swarm{TB: t, dir: t.TempDir(), metrics: fmt.Sprint("127.0.0.1:", rig.FreePort(t))}
 	for i := range masters {
-		own := []value.Value{"metrics_address", map[int]string{0: s.metrics}[i], "pillar_secret_keys", value.NewList("*password*")}
-		master := rig.NewMaster(t, append(own, settings...)...)
-		for name, text := range pillar() {
-			rig.Write(t, filepath.Join(master.Dir, "pillar", name), text)
-		}
+		master := rig.NewMaster(t, append(settings, "metrics_address", map[int]string{0: s.metrics}[i])...)
 		if i > 0 {
 			master.ShareKey(s.masters[0])
 		}
@@ -184,8 +158,20 @@ func (s *swarm) measurePings() {
 func (s *swarm) measureHighstate() {
 	s.highstate()
 	s.settle()
-	s.report("20-state highstate, nothing to change", timed(s.highstate))
-	s.probeDuring("a highstate of all", s.highstate)
+	s.probeDuring("a highstate of all", func() { s.report("20-state highstate, nothing to change", timed(s.highstate)) })
+	fmt.Println("  master:", s.footprint())
+}
+
+func (s *swarm) measureReturn() {
+	s.probeDuring("the return of all", func() {
+		s.masters[0].Kill()
+		s.n++ // the probe
+		var slowest time.Duration
+		took := timed(func() { s.masters[0].Start(); slowest = s.awaitAll() })
+		s.n--
+		s.report("all back after SIGKILL of the master", took)
+		s.report("slowest command line meanwhile", slowest)
+	})
 	fmt.Println("  master:", s.footprint())
 }
 
@@ -203,7 +189,7 @@ func (s *swarm) probeDuring(what string, storm func()) {
 	var times []time.Duration
 	var probing sync.WaitGroup
 	probing.Go(func() {
-		for ; !calm.Load(); time.Sleep(50 * time.Millisecond) {
+		for ; !calm.Load(); time.Sleep(100 * time.Millisecond) {
 			if began := time.Now(); answers() {
 				times = append(times, time.Since(began).Round(time.Millisecond))
 			}
@@ -266,19 +252,8 @@ func BenchmarkScale(b *testing.B) {
 	s.underAbuse()
 	s.measureHighstate()
 	s.settle()
-	s.masters[0].Kill()
-	var slowest time.Duration
-	s.report("all back after SIGKILL of the master", timed(func() { s.masters[0].Start(); slowest = s.awaitAll() }))
+	s.measureReturn()
 	s.report("bare TLS handshakes", bare.connect)
-	s.report("slowest command line meanwhile", slowest)
-	fmt.Println("  master:", s.footprint())
-	s.probeDuring("the return of all", func() {
-		s.masters[0].Kill()
-		s.masters[0].Start()
-		s.n++
-		s.awaitAll()
-		s.n--
-	})
 	s.shrinkToOne()
 	s.report("list the last 100 jobs, with all that stored", lastJobs())
 }

@@ -4,11 +4,16 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strconv"
+	"strings"
 	"sync"
+	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"salt/modes/master/jobs"
+	"salt/state/function"
 	"salt/transport/wire"
 )
 
@@ -120,7 +125,21 @@ func (m *Member) sendMail(ctx context.Context) {
 			m.presence.announceAll(m)
 			m.presence.stale.Store(true)
 		}
+		_ = function.Sleep(ctx, linger(letters)) // the next turn notices the end
 	}
+}
+
+// linger is how long to let mail gather after these letters. A transaction costs far more than a letter,
+// so a fleet's mail goes in large parcels, while that of one minion waits for nothing.
+func linger(letters map[int64][]letter) time.Duration {
+	const few, perMinion, longest = 4, 200 * time.Microsecond, 10 * time.Millisecond
+	minions := 0
+	for _, sent := range letters {
+		for _, l := range sent {
+			minions += max(len(l.For), 1)
+		}
+	}
+	return min(time.Duration(max(minions-few, 0))*perMinion, longest)
 }
 
 func (m *Member) post(ctx context.Context, token int64, letters map[int64][]letter) error {
@@ -136,8 +155,23 @@ func (m *Member) post(ctx context.Context, token int64, letters map[int64][]lett
 		batch.Queue(`INSERT INTO salt_mail (master, body) SELECT token, $3 FROM salt_masters
 			WHERE token = $2 OR $2 = 0 AND token <> $1 FOR KEY SHARE`, token, to, body)
 	}
-	batch.Queue(`NOTIFY salt_mail`)
+	batch.Queue(`SELECT pg_notify('salt_mail', $1)`, addressees(letters))
 	return send(ctx, m.Store.urgent, batch)
+}
+
+// addressees is a notification's payload: the tokens that have mail, or nothing if all have.
+func addressees(letters map[int64][]letter) (payload string) {
+	if _, all := letters[everyone]; all {
+		return ""
+	}
+	for token := range letters {
+		payload += strconv.FormatInt(token, 10) + " "
+	}
+	return payload
+}
+
+func isFor(payload string, token int64) bool {
+	return payload == "" || slices.Contains(strings.Fields(payload), strconv.FormatInt(token, 10))
 }
 
 // listen turns notifications into wake-ups. Losing some costs only a beat's delay.
@@ -161,8 +195,11 @@ func (m *Member) listenOnce(ctx context.Context, wake chan struct{}) {
 	if err != nil {
 		return
 	}
-	for _, err = conn.Exec(ctx, `LISTEN salt_mail`); err == nil; _, err = conn.WaitForNotification(ctx) {
-		nudge(wake)
+	news := &pgconn.Notification{}
+	for _, err = conn.Exec(ctx, `LISTEN salt_mail`); err == nil; news, err = conn.WaitForNotification(ctx) {
+		if isFor(news.Payload, m.Store.token.Load()) {
+			nudge(wake)
+		}
 	}
 	_ = conn.Close(ctx)
 }
