@@ -99,7 +99,7 @@ func Main(args []string) int {
 		return 0
 	}
 	name, m, args := choose(program, args[1:])
-	c := m.command()
+	c := onThisSystem(m)
 	err := c.app(name, m).run(ctx, args)
 	if chosen, ok := errors.AsType[exit](err); ok {
 		if chosen.message != "" {

@@ -16,7 +16,7 @@ func commonDefaults(role string) *value.Dict {
 	roots := func(dir string) *value.Dict {
 		return value.NewDict("base", value.NewList("/srv/"+dir, "/srv/spm/"+dir))
 	}
-	return value.NewDict(
+	opts := value.NewDict(
 		"__role", role,
 		"__cli", "salt-"+role,
 		"user", user,
@@ -76,6 +76,8 @@ func commonDefaults(role string) *value.Dict {
 		"schedule", value.NewDict(),
 		"color", true,
 	)
+	placeDefaults(opts, role)
+	return opts
 }
 
 func minionDefaults() *value.Dict {

@@ -20,7 +20,7 @@ import (
 
 // Source says where a config comes from.
 type Source struct {
-	Dir       string      // from -c; if empty, SALT_CONFIG_DIR or /etc/salt
+	Dir       string      // from -c; if empty, SALT_CONFIG_DIR or DefaultDir
 	Overrides *value.Dict // from flags; they win over every file
 	// Tolerant passes over files that this user may not read, for a tool that needs only the socket's path.
 	Tolerant bool
@@ -66,8 +66,8 @@ type loader struct {
 
 // load reads the config called name over defaults. settle may adjust the dict before it is bound to target.
 func (s Source) load(name string, defaults *value.Dict, common *Common, target any, settle func(*value.Dict) error) error {
-	dir, err := filepath.Abs(cmp.Or(s.Dir, os.Getenv("SALT_CONFIG_DIR"), "/etc/salt"))
-	if err != nil {
+	dir, err := filepath.Abs(cmp.Or(s.Dir, os.Getenv("SALT_CONFIG_DIR"), DefaultDir()))
+	if err = cmp.Or(err, checkTrusted(dir)); err != nil {
 		return err
 	}
 	path := filepath.Join(dir, name)
@@ -112,6 +112,9 @@ func (s Source) load(name string, defaults *value.Dict, common *Common, target a
 
 func (l *loader) read(path string) (*value.Dict, error) {
 	l.files = append(l.files, path)
+	if err := checkTrusted(path); err != nil {
+		return nil, err
+	}
 	settings, err := yaml.ReadMapping("config", path)
 	if l.Tolerant && errors.Is(err, fs.ErrPermission) {
 		return value.NewDict(), nil
@@ -161,7 +164,7 @@ func underRoot(opts *value.Dict) error {
 	for _, key := range []string{"pki_dir", "cachedir", "sock_dir", "pidfile", "log_file", "extension_modules", "autosign_file", "autoreject_file",
 		"audit_log"} {
 		path := opts.Text(key)
-		if path != "" && !strings.Contains(path, "://") && !strings.HasPrefix(path, root+"/") {
+		if path != "" && !strings.Contains(path, "://") && !strings.HasPrefix(path, root+"/") && filepath.VolumeName(path) == "" {
 			opts.Set(key, filepath.Join(root, path))
 		}
 	}

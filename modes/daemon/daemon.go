@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"runtime"
 	"strconv"
 	"syscall"
 	"time"
@@ -148,6 +149,9 @@ type PIDFile struct{ file *os.File }
 
 // OpenPIDFile opens the file at path, leaving its content alone in case another daemon owns it.
 func OpenPIDFile(path string) (PIDFile, error) {
+	if runtime.GOOS == "windows" { // where a new folder would otherwise be open to every user
+		_ = store.OwnDir(filepath.Dir(path), 0o755)
+	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return PIDFile{}, err
 	}
@@ -164,6 +168,7 @@ func (p PIDFile) Fill() (remove func()) {
 	_, _ = fmt.Fprintln(p.file, os.Getpid())
 	return func() {
 		_ = p.file.Truncate(0) // in case we may no longer remove it
+		p.file.Close()
 		_ = os.Remove(p.file.Name())
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -176,6 +177,9 @@ func isID(text string) bool {
 }
 
 func read(name string) string {
+	if runtime.GOOS == "windows" { // where any user could make \etc
+		return ""
+	}
 	text, _ := os.ReadFile("/etc/" + name) // a missing file holds nothing
 	return string(text)
 }

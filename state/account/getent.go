@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
+	"runtime"
 	"strings"
 	"time"
 )
@@ -21,7 +22,7 @@ const (
 // getent asks the system's name services, unless nsswitch.conf says that the database is only its file.
 // It does not go through package proc, which needs this package to start a child as a user.
 func getent(database, query string, keys ...string) (string, error) {
-	if onlyFiles(database) {
+	if runtime.GOOS == "windows" || onlyFiles(database) {
 		return "", nil
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), getentLimit)

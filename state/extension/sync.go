@@ -178,6 +178,7 @@ func mirror(ctx context.Context, env *function.Env, kind Kind, wanted map[string
 	}
 	err = filepath.WalkDir(folder, func(local string, entry fs.DirEntry, err error) error {
 		relative, _ := filepath.Rel(folder, local)
+		relative = filepath.ToSlash(relative)
 		if _, keep := wanted[filepath.ToSlash(relative)]; err != nil || keep || entry.IsDir() {
 			return err
 		}

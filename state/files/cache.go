@@ -40,7 +40,7 @@ func (c *Client) Open(ctx context.Context, saltenv, path string) (*os.File, erro
 func (c *Client) openElsewhere(ctx context.Context, saltenv, path string, entry Entry) *os.File {
 	const largestInMemory = 16 << 20
 	for _, dir := range []string{os.TempDir(), "/dev/shm"} {
-		if dir == "/dev/shm" && entry.Size > largestInMemory {
+		if dir == "/dev/shm" && (entry.Size > largestInMemory || !filepath.IsAbs(dir)) {
 			break
 		}
 		scratch, err := os.MkdirTemp(dir, "salt-")

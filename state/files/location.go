@@ -92,7 +92,7 @@ func (c *Client) CachedPath(l Location) (string, error) {
 		return c.servedPath(l.Saltenv, l.Path)
 	}
 	if l.Scheme == Local {
-		return filepath.Join(c.cacheDir, "localfiles", filepath.Clean(l.Path)), nil
+		return filepath.Join(c.cacheDir, "localfiles", WithoutColon(filepath.Clean(l.Path))), nil
 	}
 	host, name := strings.ReplaceAll(l.web.Host, ":", ""), strings.TrimPrefix(l.web.Path, "/")
 	if l.web.RawQuery != "" {

@@ -44,3 +44,9 @@ func SplitURL(url, saltenv string) (name, chosenSaltenv string, ok bool) {
 	}
 	return strings.TrimLeft(name, "|/"), saltenv, true
 }
+
+// WithoutColon makes a drive's letter an ordinary folder, so that the path can lie below another.
+func WithoutColon(path string) string {
+	volume := filepath.VolumeName(path)
+	return strings.TrimSuffix(volume, ":") + path[len(volume):]
+}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"path"
+	"path/filepath"
 	"strings"
 	"unicode"
 
@@ -22,7 +23,7 @@ type SourceHash struct {
 
 // ResolveHash returns the digest that a source_hash stands for.
 func (c *Client) ResolveHash(ctx context.Context, h SourceHash, options Download) (Digest, error) {
-	if !strings.HasPrefix(h.Text, "/") && !strings.Contains(h.Text, "://") {
+	if !filepath.IsAbs(h.Text) && !strings.Contains(h.Text, "://") {
 		return parseDigest(h.Text)
 	}
 	l, err := Locate(h.Text, h.Saltenv)

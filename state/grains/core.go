@@ -21,7 +21,7 @@ import (
 
 func coreGroups(opts *value.Dict) []group {
 	network := newNetwork(opts)
-	return []group{
+	return forThisSystem([]group{
 		{" id master server_id append_domain opts saltversion saltversioninfo saltrelease saltpath ",
 			func() *value.Dict { return identity(opts) }},
 		{" cwd path systempath shell pid uid gid locale_info ", process},
@@ -43,7 +43,7 @@ func coreGroups(opts *value.Dict) []group {
 		{" fqdns ", network.reverseNames},
 		{" ip_gw ip4_gw ip6_gw ", gateways},
 		{" dns ", resolver},
-	}
+	})
 }
 
 func identity(opts *value.Dict) *value.Dict {

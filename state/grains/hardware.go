@@ -88,15 +88,9 @@ func virtualisation() *value.Dict {
 	if kind := container(); kind != "" {
 		return value.NewDict("virtual", "container", "virtual_subtype", kind)
 	}
-	maker := strings.ToLower(read(dmi+"sys_vendor") + " " + read(dmi+"product_name") + " " + read("/sys/hypervisor/type"))
-	for _, known := range [][2]string{
-		{"vmware", "VMware"}, {"virtualbox", "VirtualBox"}, {"xen", "xen"}, {"parallels", "Parallels"}, {"bhyve", "bhyve"},
-		{"microsoft corporation virtual machine", "HyperV"}, {"google compute", "gce"}, {"amazon ec2", "Nitro"},
-		{"qemu", "kvm"}, {"kvm", "kvm"}, {"openstack", "kvm"},
-	} {
-		if strings.Contains(maker, known[0]) {
-			return value.NewDict("virtual", known[1])
-		}
+	maker := read(dmi+"sys_vendor") + " " + read(dmi+"product_name") + " " + read("/sys/hypervisor/type")
+	if name := hypervisor(maker); name != "" {
+		return value.NewDict("virtual", name)
 	}
 	if strings.Contains(read("/sys/devices/system/clocksource/clocksource0/available_clocksource"), "kvm-clock") {
 		return value.NewDict("virtual", "kvm")
@@ -115,4 +109,18 @@ func container() string {
 		return "LXC"
 	}
 	return kind
+}
+
+// hypervisor names the one that a machine's maker and product point to, or is "".
+func hypervisor(maker string) string {
+	for _, known := range [][2]string{
+		{"vmware", "VMware"}, {"virtualbox", "VirtualBox"}, {"xen", "xen"}, {"parallels", "Parallels"}, {"bhyve", "bhyve"},
+		{"microsoft corporation virtual machine", "HyperV"}, {"google compute", "gce"}, {"amazon ec2", "Nitro"},
+		{"qemu", "kvm"}, {"kvm", "kvm"}, {"openstack", "kvm"},
+	} {
+		if strings.Contains(strings.ToLower(maker), known[0]) {
+			return known[1]
+		}
+	}
+	return ""
 }

@@ -2,6 +2,7 @@ package localfs
 
 import (
 	"os"
+	"runtime"
 	"strconv"
 	"strings"
 	"sync"
@@ -83,6 +84,9 @@ func GroupName(gid int) value.Value {
 
 // OrSelf fills in the user that this process runs as, and the user's own group.
 func (o Owner) OrSelf() Owner {
+	if runtime.GOOS == "windows" {
+		return o
+	}
 	if !value.Truthy(o.User) && o.User != 0 {
 		o.User = UserName(os.Geteuid())
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"runtime"
 
 	"salt/state/function"
 	"salt/state/store"
@@ -29,6 +30,12 @@ const unknownID = -2
 
 // Resolve looks the owner up. In a dry run a missing account is no error, but differs from any file's.
 func (o Owner) Resolve(env *function.Env, mode Mode) (Perms, error) {
+	if runtime.GOOS == "windows" { // which has neither groups of files nor modes
+		if value.Truthy(o.User) {
+			return Perms{}, errors.New("'user' is not supported here on Windows; use win_owner in a file state")
+		}
+		return Perms{}, nil
+	}
 	p, missing := Perms{Owner: o, Mode: mode}, ""
 	var known bool
 	if o.User == "" || o.User == false {
@@ -87,7 +94,7 @@ func (p Perms) differences(uid, gid int, mode Mode) *value.Dict {
 	if p.Group != nil && p.gid != gid {
 		pairs = append(pairs, "group", p.Group)
 	}
-	if p.Mode.Given() && p.Mode != mode {
+	if p.Mode.Given() && p.Mode != mode && runtime.GOOS != "windows" {
 		pairs = append(pairs, "mode", p.Mode.String())
 	}
 	if pairs == nil {

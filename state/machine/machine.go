@@ -2,12 +2,12 @@
 // processors, mounts, processes and sockets. It is the one parser of Linux's /proc.
 //
 // Every call reads afresh, starts no process and changes nothing. Where there is no
-// /proc, a function that returns an error says so, and any other returns a zero value.
+// /proc, a function that returns an error says so, and any other returns a zero value;
+// but Windows answers for its boot, memory, drives and the names of its processes.
 package machine
 
 import (
 	"fmt"
-	"os"
 	"strconv"
 	"strings"
 	"time"
@@ -15,14 +15,6 @@ import (
 
 // ticksPerSecond is the unit of the times in /proc. It is fixed in Linux's interface.
 const ticksPerSecond = 100
-
-func read(name string) (string, error) {
-	data, err := os.ReadFile("/proc/" + name)
-	if err != nil {
-		return "", fmt.Errorf("this needs Linux's /proc: %w", err)
-	}
-	return string(data), nil
-}
 
 // readLine returns a one-line file's text, or "".
 func readLine(name string) string {
@@ -48,9 +40,6 @@ func number(digits string) int {
 }
 
 func seconds(ticks string) float64 { return float64(number(ticks)) / ticksPerSecond }
-
-// BootID returns a word that differs after every boot.
-func BootID() string { return readLine("sys/kernel/random/boot_id") }
 
 // KernelCommandLine returns the parameters that the kernel was started with.
 func KernelCommandLine() string { return readLine("cmdline") }

@@ -21,12 +21,6 @@ func Unescape(field string) string {
 	return strings.NewReplacer(`\134`, `\`, `\040`, " ", `\011`, "\t", `\012`, "\n", `\ `, " ").Replace(field)
 }
 
-// Mounts lists what is mounted. Of two at one point, the later is on top.
-func Mounts() ([]Mount, error) {
-	text, err := read("self/mountinfo")
-	return parseMounts(text), err
-}
-
 func parseMounts(text string) (all []Mount) {
 	for line := range strings.Lines(text) {
 		ownText, sharedText, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " - ")

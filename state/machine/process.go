@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,22 +14,6 @@ type Process int
 
 // Self is this process, whichever PID namespace /proc belongs to.
 const Self Process = -1
-
-// Processes lists every process, in order.
-func Processes() ([]Process, error) {
-	if _, err := read("self/stat"); err != nil {
-		return nil, err
-	}
-	entries, err := os.ReadDir("/proc")
-	var all []Process
-	for _, entry := range entries {
-		if pid := number(entry.Name()); pid > 0 {
-			all = append(all, Process(pid))
-		}
-	}
-	slices.Sort(all)
-	return all, err
-}
 
 func (p Process) file(name string) string {
 	if p == Self {
@@ -68,19 +51,6 @@ func (p Process) Arguments() []string {
 		return nil
 	}
 	return strings.Split(text, "\x00")
-}
-
-// Name completes from the command line a name that the kernel cut short.
-func (p Process) Name() string {
-	const kept = 15
-	name := strings.TrimSuffix(p.read("comm"), "\n")
-	if len(name) < kept {
-		return name
-	}
-	if arguments := p.Arguments(); len(arguments) > 0 && strings.HasPrefix(path.Base(arguments[0]), name) {
-		return path.Base(arguments[0])
-	}
-	return name
 }
 
 func (p Process) statusLine(name string) string {

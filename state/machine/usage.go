@@ -36,9 +36,6 @@ func figuresOf(name string) (Figures, error) {
 	return figures, err
 }
 
-// Memory returns the figures of meminfo, such as MemTotal and MemAvailable.
-func Memory() (Figures, error) { return figuresOf("meminfo") }
-
 // VirtualMemory returns the counters of vmstat.
 func VirtualMemory() (Figures, error) { return figuresOf("vmstat") }
 

@@ -74,7 +74,7 @@ func hostModules() []function.Module {
 		pkgrepo.Module().On(function.Linux),
 		ps.Module().On(function.Linux),
 		selinux.Module().On(function.Linux),
-		service.Module().On(function.Linux),
+		service.Module().On(function.Linux | function.Windows),
 		shadow.Module().On(function.Linux),
 		ssh.AuthModule().On(function.Unix),
 		ssh.KnownHostsModule().On(function.Unix),

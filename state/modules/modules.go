@@ -12,7 +12,7 @@ import (
 func All() []function.Module { return slices.Concat(Core(), Rest()) }
 
 // Core returns those that nearly every command uses.
-func Core() []function.Module { return coreModules() }
+func Core() []function.Module { return append(coreModules(), systemModules()...) }
 
 // Rest returns the others.
 func Rest() []function.Module {

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"salt/state/platform"
 )
 
 // lookupLimit is the longest wait for DNS.
@@ -21,7 +23,7 @@ type hostsLine struct {
 
 func hostsFile() []hostsLine {
 	var lines []hostsLine
-	text, _ := os.ReadFile("/etc/hosts")
+	text, _ := os.ReadFile(platform.HostsFile())
 	for line := range strings.Lines(string(text)) {
 		line, _, _ = strings.Cut(line, "#")
 		if fields := strings.Fields(line); len(fields) > 1 {

@@ -94,3 +94,6 @@ func DeviceNumbers(info fs.FileInfo) (major, minor uint32) {
 	}
 	return unix.Major(uint64(stat.Rdev)), unix.Minor(uint64(stat.Rdev))
 }
+
+// HostsFile is the path of the hosts file.
+func HostsFile() string { return "/etc/hosts" }

@@ -24,8 +24,18 @@ func ReadKernel() Kernel {
 	}
 }
 
-// SpaceOf is not supported here.
-func SpaceOf(string) (Space, error) { return Space{}, errors.ErrUnsupported }
+// SpaceOf measures the volume that holds path.
+func SpaceOf(path string) (Space, error) {
+	var available, total, free uint64
+	name, err := windows.UTF16PtrFromString(path)
+	if err == nil {
+		err = windows.GetDiskFreeSpaceEx(name, &available, &total, &free)
+	}
+	if err != nil {
+		return Space{}, &fs.PathError{Op: "measure", Path: path, Err: err}
+	}
+	return Space{Total: int64(total), Free: int64(free), Available: int64(available)}, nil
+}
 
 var turn sync.Mutex
 
@@ -43,3 +53,9 @@ func MakeNode(string, NodeKind, uint32, uint32) error { return errors.ErrUnsuppo
 
 // DeviceNumbers returns zeros here.
 func DeviceNumbers(fs.FileInfo) (major, minor uint32) { return 0, 0 }
+
+// HostsFile is the path of the hosts file.
+func HostsFile() string {
+	folder, _ := windows.GetSystemDirectory() // it fails only for want of memory
+	return folder + `\drivers\etc\hosts`
+}

@@ -4,8 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"os"
+	"path/filepath"
+	"runtime"
 	"strings"
 	"sync"
 	"syscall"
@@ -42,21 +43,25 @@ func (c Context) start(command Command) (*child, error) {
 	if !command.CleanEnv {
 		environ = c.Environ.All()
 	}
-	system, err := identity(cmp.Or(command.User, c.User), command.Group, environ)
+	system, err := identity(cmp.Or(command.User, c.User), command, environ)
 	if err != nil {
 		return nil, err
 	}
+	defer dropIdentity(system)
 	overlay(environ, command.Env)
 	argv, program := command.Argv, command.Argv[0]
-	if !strings.ContainsRune(program, '/') {
+	if runtime.GOOS == "windows" && strings.ContainsAny(program, `/\`) && !filepath.IsAbs(program) {
+		program = filepath.Join(cmp.Or(command.Dir, c.Dir, "."), program)
+		program, _ = filepath.Abs(program)
+	}
+	if runtime.GOOS == "windows" || !strings.ContainsRune(program, '/') {
 		if program = which(program, environ["PATH"]); program == "" {
 			return nil, need.Missing(need.Program, argv[0], "%s: %w", argv[0], ErrNotFound)
 		}
 	}
-	if umask := cmp.Or(command.Umask, c.Umask); umask != nil {
-		// A umask belongs to the whole process, so only the child itself can set its own.
-		argv = append([]string{"sh", "-c", fmt.Sprintf(`umask %04o; exec "$@"`, *umask), "sh", program}, argv[1:]...)
-		program = "/bin/sh"
+	attributes := &os.ProcAttr{Dir: cmp.Or(command.Dir, c.Dir), Env: flatten(environ), Sys: system}
+	if program, argv, err = launcher(program, argv, attributes, cmp.Or(command.Umask, c.Umask)); err != nil {
+		return nil, err
 	}
 
 	ch := &child{exited: make(chan struct{}), drained: make(chan struct{})}
@@ -64,8 +69,11 @@ func (c Context) start(command Command) (*child, error) {
 	defer closeAll(theirs)
 	var process *os.Process
 	if err == nil {
-		attributes := &os.ProcAttr{Dir: cmp.Or(command.Dir, c.Dir), Env: flatten(environ), Files: theirs, Sys: system}
+		attributes.Files = theirs
 		process, err = spawn(program, argv, attributes)
+	}
+	if err == nil {
+		err = enclose(process, command)
 	}
 	if err != nil {
 		closeAll(ch.ours)

@@ -3,8 +3,11 @@
 package proc
 
 import (
+	"fmt"
 	"os"
+	"path/filepath"
 	"strconv"
+	"strings"
 	"syscall"
 	"time"
 
@@ -13,7 +16,8 @@ import (
 )
 
 // identity returns how to start a child as user and group, and adds that user's variables to environ.
-func identity(user, group string, environ map[string]string) (*syscall.SysProcAttr, error) {
+func identity(user string, command Command, environ map[string]string) (*syscall.SysProcAttr, error) {
+	group := command.Group
 	// A session of its own also keeps the child from stopping on a terminal that it may not read.
 	system := &syscall.SysProcAttr{Setsid: true}
 	if user == "" && group == "" {
@@ -71,4 +75,42 @@ func unread(pipe *os.File) []byte {
 		_ = raw.Control(func(fd uintptr) { n, _ = syscall.Read(int(fd), data) })
 	}
 	return data[:max(n, 0)]
+}
+
+// launcher wraps a program that needs a umask. That belongs to the whole process, so only the child can set its own.
+func launcher(program string, argv []string, _ *os.ProcAttr, umask *os.FileMode) (string, []string, error) {
+	if umask == nil {
+		return program, argv, nil
+	}
+	return "/bin/sh", append([]string{"sh", "-c", fmt.Sprintf(`umask %04o; exec "$@"`, *umask), "sh", program}, argv[1:]...), nil
+}
+
+// Starting a session has made the group, and neither it nor the identity holds anything.
+func enclose(*os.Process, Command) error { return nil }
+func disband(int)                        {}
+func dropIdentity(*syscall.SysProcAttr)  {}
+
+func variableName(name string) string { return name }
+
+// systemPath is searched after PATH, which under cron or su often lacks the administrator's tools.
+const systemPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+func which(name, path string) string {
+	if strings.ContainsRune(name, '/') {
+		if isProgram(name) {
+			return name
+		}
+		return ""
+	}
+	for _, dir := range append(filepath.SplitList(path), strings.Split(systemPath, ":")...) {
+		if candidate := filepath.Join(dir, name); filepath.IsAbs(dir) && isProgram(candidate) {
+			return candidate
+		}
+	}
+	return ""
+}
+
+func isProgram(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0
 }

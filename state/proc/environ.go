@@ -3,7 +3,7 @@ package proc
 import (
 	"maps"
 	"os"
-	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -33,12 +33,12 @@ func (e *Environ) change(name string, text *string) {
 	if e.changes == nil {
 		e.changes = map[string]*string{}
 	}
-	e.changes[name] = text
+	e.changes[variableName(name)] = text
 }
 
 // Lookup returns name's value, and whether it is set.
 func (e *Environ) Lookup(name string) (string, bool) {
-	text, ok := e.All()[name]
+	text, ok := e.All()[variableName(name)]
 	return text, ok
 }
 
@@ -63,7 +63,9 @@ func (e *Environ) All() map[string]string {
 func overlay(all map[string]string, pairs []string) map[string]string {
 	for _, pair := range pairs {
 		name, text, _ := strings.Cut(pair, "=")
-		all[name] = text
+		if name != "" || runtime.GOOS != "windows" { // which keeps each drive's folder in a variable without a name
+			all[variableName(name)] = text
+		}
 	}
 	return all
 }
@@ -76,31 +78,8 @@ func flatten(all map[string]string) []string {
 	return pairs
 }
 
-// systemPath is searched after PATH, which under cron or su often lacks the administrator's tools.
-const systemPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-
 // Which returns the path of the named program, or "".
 func (c Context) Which(name string) string {
 	path, _ := c.Environ.Lookup("PATH")
 	return which(name, path)
-}
-
-func which(name, path string) string {
-	if strings.ContainsRune(name, '/') {
-		if isProgram(name) {
-			return name
-		}
-		return ""
-	}
-	for _, dir := range append(filepath.SplitList(path), strings.Split(systemPath, ":")...) {
-		if candidate := filepath.Join(dir, name); filepath.IsAbs(dir) && isProgram(candidate) {
-			return candidate
-		}
-	}
-	return ""
-}
-
-func isProgram(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0
 }

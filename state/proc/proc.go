@@ -4,7 +4,7 @@
 // or cancellation the whole group is ended, by TERM and then KILL. What a
 // finished command left running on purpose survives, and nothing that it printed
 // is lost. Umask, user, folder and environment are given to the child alone, and
-// never set on this process.
+// never set on this process. On Windows a group is a job object, and ends at once.
 package proc
 
 import (
@@ -59,6 +59,8 @@ type Command struct {
 	// Durable is for work that does harm if cut short. It outlives a crash, and a cancellation by ErrShutdown,
 	// and its output is delivered only once it has exited.
 	Durable bool
+	// Line and Password are for Windows: the whole command line, where Argv cannot say it, and the password of User.
+	Line, Password string
 }
 
 // Result is how a command ended. Exit is minus the signal's number if one killed it.
@@ -108,6 +110,7 @@ func (c Context) run(ctx context.Context, command Command) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
+	defer disband(child.pid)
 	result := Result{PID: child.pid}
 	if command.Background {
 		return result, nil

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"runtime"
 	"time"
 )
 
@@ -77,6 +78,10 @@ func (ch *child) outputFile(sink io.Writer) (theirs *os.File, copier func(), _ e
 		<-ch.exited
 		_, _ = io.Copy(sink, r)
 		r.Close()
+		if runtime.GOOS == "windows" { // which removes no file that is open
+			w.Close()
+			_ = os.Remove(w.Name())
+		}
 	}, nil
 }
 

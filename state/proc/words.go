@@ -2,10 +2,12 @@ package proc
 
 import (
 	"errors"
+	"runtime"
 	"strings"
 )
 
 // Split breaks a command line into words by a shell's quoting rules, and expands nothing.
+// On Windows a backslash is an ordinary character.
 func Split(line string) ([]string, error) {
 	var words []string
 	var word strings.Builder
@@ -13,7 +15,7 @@ func Split(line string) ([]string, error) {
 	inWord := false
 	for i := 0; i < len(line); i++ {
 		switch c := line[i]; {
-		case c == '\\' && quote != '\'':
+		case c == '\\' && quote != '\'' && runtime.GOOS != "windows":
 			if i++; i == len(line) {
 				return nil, errors.New("No escaped character")
 			}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 )
 
 // OwnDir makes sure that path is a folder that only this process's user can
@@ -13,10 +12,7 @@ import (
 func OwnDir(path string, mode fs.FileMode) error {
 	info, err := os.Stat(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-			return err
-		}
-		if err := os.Mkdir(path, mode); err != nil && !errors.Is(err, fs.ErrExist) {
+		if err := makeDir(path, mode); err != nil {
 			return err
 		}
 		info, err = os.Stat(path)

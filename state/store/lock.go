@@ -14,7 +14,7 @@ type Lock struct{ *os.File }
 
 // TryLock takes the lock at path or fails with ErrLocked. Two holders in one process also exclude each other.
 func TryLock(path string) (*Lock, error) {
-	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
+	file, err := openLock(path)
 	if err != nil {
 		return nil, err
 	}

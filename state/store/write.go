@@ -13,8 +13,6 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
-
-	"github.com/natefinch/atomic"
 )
 
 // Draft is a file's next content, hidden beside it until Commit.
@@ -30,7 +28,7 @@ type Draft struct {
 // for a new one the given mode, whatever the umask. Defer Discard at once.
 func NewDraft(path string, mode fs.FileMode) (*Draft, error) {
 	name := filepath.Join(filepath.Dir(path), ".salt-"+rand.Text()[:12])
-	file, err := os.OpenFile(name, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
+	file, err := createDraft(name, path, mode)
 	if err != nil {
 		return nil, fmt.Errorf("cannot write %s: %w", path, errors.Unwrap(err))
 	}
@@ -77,7 +75,7 @@ func (d *Draft) CommitUnsynced() error {
 	if err := CloseWritten(d.File); err != nil {
 		return d.describe(err)
 	}
-	err := atomic.ReplaceFile(d.Name(), d.target)
+	err := replaceFile(d.Name(), d.target)
 	if errors.Is(err, syscall.EBUSY) {
 		return d.CommitInPlace() // a mount point, as /etc/hosts is in a container
 	}

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"net"
-	"os"
-	"syscall"
 	"time"
 )
 
@@ -13,41 +11,8 @@ import (
 var ErrNotListening = errors.New("nothing is listening")
 
 // Socket is the path of a daemon's Unix socket, of any length. It implements wire.Opener.
+// On Windows it stands for a named pipe.
 type Socket string
-
-// Open connects to the daemon.
-func (s Socket) Open(ctx context.Context) (net.Conn, error) {
-	path, release, err := shorten(string(s))
-	var conn net.Conn
-	if err == nil {
-		defer release()
-		conn, err = new(net.Dialer).DialContext(ctx, "unix", path)
-	}
-	if errors.Is(err, os.ErrNotExist) || errors.Is(err, syscall.ECONNREFUSED) {
-		return nil, ErrNotListening
-	}
-	return conn, err
-}
-
-// Listen replaces any socket left by a dead daemon, so the caller must hold that daemon's lock.
-func (s Socket) Listen(mode os.FileMode) (net.Listener, error) {
-	_ = os.Remove(string(s))
-	path, release, err := shorten(string(s))
-	if err != nil {
-		return nil, err
-	}
-	defer release()
-	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: path, Net: "unix"})
-	if err != nil {
-		return nil, err
-	}
-	listener.SetUnlinkOnClose(false) // path may be an alias that no longer leads there
-	if err := os.Chmod(string(s), mode); err != nil {
-		listener.Close()
-		return nil, err
-	}
-	return listener, nil
-}
 
 // AcceptAll hands each connection to accepted until ctx ends, then closes the listener.
 // It outlasts a shortage of descriptors, of which it tells fault.

@@ -119,7 +119,7 @@ func (a *extractedArgs) validate() error {
 		return errors.New(`Only one of "skip_files_list_verify" and "skip_verify" can be set to True`)
 	case a.Clean && a.CleanAll:
 		return errors.New("Only one of 'clean' and 'clean_parent' can be set to True")
-	case a.CleanAll && name == "/":
+	case a.CleanAll && filepath.Dir(name) == name:
 		return errors.New(`Refusing to use 'clean_parent' on "/"`)
 	case a.IfMissing != "" && !filepath.IsAbs(a.IfMissing):
 		return errors.New("Value for 'if_missing' is not an absolute path")

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -30,7 +31,7 @@ func refuseEscapes(members []member, strip int) error {
 		}
 	}
 	for _, m := range members {
-		if slices.Contains(strings.Split(m.Name, "/"), "..") {
+		if slices.Contains(strings.Split(filepath.ToSlash(m.Name), "/"), "..") {
 			return fmt.Errorf("its member '%s' would be written outside the target", m.Name)
 		}
 		for dir := path.Dir(m.path(strip)); dir != "."; dir = path.Dir(dir) {

@@ -94,7 +94,7 @@ func writeZip(ctx context.Context, env *function.Env, target, cwd string, source
 			}
 			name, _ := filepath.Rel(cmp.Or(cwd, "/"), path)
 			if !filepath.IsLocal(name) {
-				name = strings.TrimPrefix(filepath.Clean(path), "/")
+				name = strings.TrimPrefix(filepath.ToSlash(filepath.Clean(path)[len(filepath.VolumeName(path)):]), "/")
 			}
 			return addToZip(ctx, out, path, filepath.ToSlash(name))
 		})

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -97,7 +98,7 @@ func (r runner) run(ctx context.Context, env *function.Env, a runArgs) (function
 			return function.Result{}, err
 		}
 	}
-	if r.shell && a.Cmd.words != nil && r.usesShell(env, a.PythonShell) {
+	if r.shell && a.Cmd.words != nil && r.usesShell(env, a.PythonShell) && runtime.GOOS != "windows" {
 		a.Cmd = line{text: proc.Quote(a.Cmd.words...)}
 	}
 	if err = permitted(ctx, env, a.Cmd.String()); err != nil {

@@ -169,7 +169,8 @@ func (o *options) run(ctx context.Context, env *function.Env, l line, useShell b
 func (o *options) command(ctx context.Context, env *function.Env, l line, useShell bool) (command proc.Command, err error) {
 	command = proc.Command{
 		Argv: l.words, User: cmp.Or(o.Runas, env.Proc.User), Group: o.Group, CleanEnv: o.CleanEnv,
-		Timeout: o.Timeout, Background: o.Background, MergeStderr: o.RedirectStderr != nil && *o.RedirectStderr,
+		Password: o.Password,
+		Timeout:  o.Timeout, Background: o.Background, MergeStderr: o.RedirectStderr != nil && *o.RedirectStderr,
 	}
 	if _, err := charset.Decode("", o.Encoding); err != nil {
 		return command, err
@@ -194,13 +195,8 @@ func (o *options) command(ctx context.Context, env *function.Env, l line, useShe
 	} else if o.Stdin != nil {
 		command.Stdin = strings.NewReader(strings.ReplaceAll(*o.Stdin, `\n`, "\n"))
 	}
-	if l.words == nil && useShell {
-		shell, err := o.shell(env)
-		if command.Argv = []string{shell, "-c", l.text}; err != nil {
-			return command, err
-		}
-	} else if l.words == nil {
-		if command.Argv, err = proc.Split(l.text); err != nil {
+	if l.words == nil {
+		if err := o.setLine(&command, env, l.text, useShell); err != nil {
 			return command, err
 		}
 	}
@@ -243,8 +239,8 @@ func (o *options) report(l line, result proc.Result) (Report, error) {
 		report.Retcode, report.Stdout = 1, fmt.Sprintf("%s : Timed out after %s seconds", l, seconds)
 		return report, nil
 	}
-	stdout, outErr := charset.Decode(result.Stdout, o.Encoding)
-	stderr, errErr := charset.Decode(result.Stderr, o.Encoding)
+	stdout, outErr := decode(result.Stdout, o.Encoding)
+	stderr, errErr := decode(result.Stderr, o.Encoding)
 	if o.Rstrip {
 		stdout, stderr = strings.TrimRightFunc(stdout, unicode.IsSpace), strings.TrimRightFunc(stderr, unicode.IsSpace)
 	}

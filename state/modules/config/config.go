@@ -11,6 +11,7 @@ import (
 
 	"salt/state/function"
 	"salt/state/localfs"
+	"salt/state/platform"
 	"salt/state/regex"
 	"salt/state/value"
 )
@@ -60,7 +61,7 @@ func candidates(ctx context.Context, env *function.Env, key string, omit omissio
 }
 
 func defaults() *value.Dict {
-	return value.NewDict("hosts.file", "/etc/hosts", "aliases.file", "/etc/aliases", "test.foo", "unconfigured")
+	return value.NewDict("hosts.file", platform.HostsFile(), "aliases.file", "/etc/aliases", "test.foo", "unconfigured")
 }
 
 // Option returns a top-level setting, or None.

@@ -6,6 +6,7 @@ import (
 	"context"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -150,7 +151,7 @@ func statFile(ctx context.Context, env *function.Env, a struct {
 }
 
 func isCached(_ context.Context, env *function.Env, a sourceArgs) (string, error) {
-	if !strings.Contains(a.Path, "://") && !strings.HasPrefix(a.Path, "/") {
+	if !strings.Contains(a.Path, "://") && !filepath.IsAbs(a.Path) {
 		a.Path = "salt://" + a.Path
 	}
 	l, err := a.locate(env)

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"salt/state/files"
 	"salt/state/function"
 	"salt/state/localfs"
 	"salt/state/regex"
@@ -90,7 +91,7 @@ func (a pushArgs) send(ctx context.Context, env *function.Env) error {
 		return err
 	}
 	defer file.Close()
-	stored := filepath.ToSlash(filepath.Join("/", cmp.Or(a.UploadPath, a.Path)))
+	stored := filepath.ToSlash(filepath.Join("/", files.WithoutColon(cmp.Or(a.UploadPath, a.Path))))
 	if err = master.Upload(ctx, stored[1:], file); err == nil && a.RemoveSource {
 		err = os.Remove(a.Path)
 	}

@@ -80,7 +80,7 @@ type unsetting struct {
 }
 
 type permanence struct {
-	Permanent value.Value `arg:"permanent" doc:"Accepted; it concerns the Windows registry alone."`
+	Permanent value.Value `arg:"permanent" doc:"On Windows, also set it in the registry: HKLM for the machine, or else for the minion's user."`
 }
 
 type options struct {
@@ -119,7 +119,10 @@ func (o options) resolve(env *function.Env, given *value.Dict) (*value.Dict, err
 	return wanted, nil
 }
 
-func (o options) apply(env *function.Env, wanted *value.Dict) {
+func (o options) apply(env *function.Env, wanted *value.Dict) error {
+	if err := o.persist(wanted); err != nil {
+		return err
+	}
 	layers := []*proc.Environ{env.Proc.Environ}
 	if o.UpdateMinion && env.Host.Environ != nil {
 		layers = append(layers, env.Host.Environ)
@@ -133,6 +136,7 @@ func (o options) apply(env *function.Env, wanted *value.Dict) {
 			}
 		}
 	}
+	return nil
 }
 
 type setEnvArgs struct {
@@ -142,7 +146,9 @@ type setEnvArgs struct {
 
 func setEnv(_ context.Context, env *function.Env, a setEnvArgs) (*value.Dict, error) {
 	wanted, err := a.resolve(env, a.Environ)
-	a.apply(env, wanted)
+	if err == nil {
+		err = a.apply(env, wanted)
+	}
 	return wanted, err
 }
 
@@ -152,7 +158,7 @@ func setValue(ctx context.Context, env *function.Env, a struct {
 	unsetting
 	permanence
 }) (value.Value, error) {
-	wanted, err := setEnv(ctx, env, setEnvArgs{value.NewDict(a.Key, a.Value), options{unsetting: a.unsetting}})
+	wanted, err := setEnv(ctx, env, setEnvArgs{value.NewDict(a.Key, a.Value), options{unsetting: a.unsetting, permanence: a.permanence}})
 	return wanted.Get(a.Key), err
 }
 
@@ -173,7 +179,7 @@ func setEnvState(_ context.Context, env *function.Env, a struct {
 	}
 	changes := value.NewDict()
 	for name, v := range wanted.All() {
-		if (defaulted{}).lookup(env, value.Str(name)) != v {
+		if (defaulted{}).lookup(env, value.Str(name)) != v || !a.lasts(value.Str(name), v) {
 			changes.Set(name, v)
 		}
 	}
@@ -184,7 +190,9 @@ func setEnvState(_ context.Context, env *function.Env, a struct {
 		return function.Unchanged("Environ values were already set with the correct values"), nil
 	}
 	return function.Pending("Environ values will be changed", changes, func(context.Context) (function.Outcome, error) {
-		a.apply(env, wanted)
+		if err := a.apply(env, wanted); err != nil {
+			return function.Outcome{}, err
+		}
 		return function.Done("Environ values were set", wanted), nil
 	}), nil
 }

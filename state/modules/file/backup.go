@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"salt/state/files"
 	"salt/state/function"
 	"salt/state/localfs"
 	"salt/state/value"
@@ -18,7 +19,7 @@ import (
 const backupStamp = "Mon_Jan_02_15:04:05.000000_2006"
 
 func backupDir(env *function.Env, path string) string {
-	return filepath.Join(env.CacheDir, "file_backup", filepath.Dir(filepath.Join("/", path)))
+	return filepath.Join(env.CacheDir, "file_backup", filepath.Dir(filepath.Join("/", files.WithoutColon(path))))
 }
 
 // backUp keeps a file's present content in the cache.

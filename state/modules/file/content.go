@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"runtime"
 	"strings"
 
 	"salt/state/fetch"
@@ -130,4 +131,12 @@ func dropFromCache(env *function.Env, l files.Location) {
 			env.Log.Warn(fmt.Sprintf("%s stays in the cache: %v", l, err))
 		}
 	}
+}
+
+// withSystemLineEnds ends the lines of a text with CRLF on Windows, as Salt does those of contents and templates.
+func withSystemLineEnds(text string) string {
+	if runtime.GOOS != "windows" || !localfs.IsText(text) {
+		return text
+	}
+	return strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\n", "\r\n")
 }

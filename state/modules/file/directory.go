@@ -69,7 +69,7 @@ func planDirectory(ctx context.Context, env *function.Env, a directoryArgs) (fun
 	if err != nil {
 		return function.Plan{}, err
 	}
-	if name != "/" {
+	if name != filepath.VolumeName(name)+"/" {
 		name = cmp.Or(strings.TrimRight(name, "/"), "/")
 	}
 	if a.MaxDepth != nil && a.Clean {
@@ -226,7 +226,7 @@ func (a *directoryArgs) survey(ctx context.Context, name string, perms localfs.P
 		err = walk(ctx, name, func(relative string, entry fs.DirEntry) error {
 			isDir := entry.IsDir() || entry.Type()&fs.ModeSymlink != 0 && localfs.IsDir(filepath.Join(name, relative))
 			switch {
-			case isDir && a.MaxDepth != nil && strings.Count(relative, "/") >= *a.MaxDepth:
+			case isDir && a.MaxDepth != nil && strings.Count(filepath.ToSlash(relative), "/") >= *a.MaxDepth:
 				return fs.SkipDir
 			case isDir && !a.Recurse.skipDirs:
 				return note(relative, forDirs)

@@ -71,13 +71,13 @@ func (n nameArg) absolute() (string, error) {
 	return string(n.Name), nil
 }
 
-// windowsOnly is ignored elsewhere by Salt too, so that one state can serve both.
+// windowsOnly is read by package winfile. It is ignored elsewhere by Salt too, so that one state can serve both.
 type windowsOnly struct {
-	WinOwner       value.Value `arg:"win_owner" doc:"For Windows; ignored."`
-	WinPerms       value.Value `arg:"win_perms" doc:"For Windows; ignored."`
-	WinDenyPerms   value.Value `arg:"win_deny_perms" doc:"For Windows; ignored."`
-	WinInheritance value.Value `arg:"win_inheritance" doc:"For Windows; ignored."`
-	WinPermsReset  value.Value `arg:"win_perms_reset" doc:"For Windows; ignored."`
+	WinOwner       value.Value `arg:"win_owner" doc:"For Windows; ignored elsewhere."`
+	WinPerms       value.Value `arg:"win_perms" doc:"For Windows; ignored elsewhere."`
+	WinDenyPerms   value.Value `arg:"win_deny_perms" doc:"For Windows; ignored elsewhere."`
+	WinInheritance value.Value `arg:"win_inheritance" doc:"For Windows; ignored elsewhere."`
+	WinPermsReset  value.Value `arg:"win_perms_reset" doc:"For Windows; ignored elsewhere."`
 }
 
 // look returns a path's status, or nil if there is none.
@@ -115,7 +115,7 @@ func ensureParent(env *function.Env, path string, allowed bool, perms localfs.Pe
 // removeTree refuses the root, however it is spelt.
 func removeTree(path string) error {
 	if info, err := os.Lstat(filepath.Clean(path)); err == nil {
-		if root, err := os.Stat("/"); err == nil && os.SameFile(root, info) {
+		if root, err := os.Stat(filepath.VolumeName(path) + "/"); err == nil && os.SameFile(root, info) {
 			return errors.New(`Refusing to make "/" absent`)
 		}
 	}

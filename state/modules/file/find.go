@@ -96,7 +96,7 @@ func findPaths(ctx context.Context, env *function.Env, a findArgs) (*value.List,
 	for _, top := range glob(string(a.Path)) {
 		if err = consider(top, 0); err == nil && localfs.IsDir(top) {
 			err = walk(ctx, top, func(relative string, _ fs.DirEntry) error {
-				return consider(filepath.Join(top, relative), strings.Count(relative, "/")+1)
+				return consider(filepath.Join(top, relative), strings.Count(filepath.ToSlash(relative), "/")+1)
 			})
 		}
 		if err != nil {

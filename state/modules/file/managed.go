@@ -48,7 +48,7 @@ type encodingArgs struct {
 }
 
 func (e encodingArgs) encode(text string) (*content, error) {
-	if e.Encoding == "" {
+	if text = withSystemLineEnds(text); e.Encoding == "" {
 		return inline(text), nil
 	}
 	text, err := charset.Encode(text, e.Encoding, e.EncodingErrors)
@@ -214,6 +214,7 @@ func (p *placement) takeFrom(ctx context.Context, env *function.Env, from fetch.
 		variables.Set("accumulator", collected)
 	}
 	text, err := fetch.Rendered(ctx, env, from.Location, from.Download, string(t.Template), t.Over(variables))
+	text = withSystemLineEnds(text)
 	p.content = &content{text: text, size: int64(len(text)), copied: true}
 	return err
 }

@@ -2,7 +2,10 @@ package file
 
 import (
 	"context"
+	"os"
 	"path"
+	"path/filepath"
+	"runtime"
 	"strings"
 
 	"salt/state/function"
@@ -23,7 +26,7 @@ func pathFunctions() []function.Function {
 		return function.Query(name, doc, func(_ context.Context, _ *function.Env, a pathText) (string, error) { return f(a.Path), nil })
 	}
 	return []function.Function{
-		define("basename", "Return the last part of a path.", func(p string) string { return p[strings.LastIndexByte(p, '/')+1:] }),
+		define("basename", "Return the last part of a path.", func(p string) string { return p[strings.LastIndexByte(filepath.ToSlash(p), '/')+1:] }),
 		define("dirname", "Return all but the last part of a path.", dirname),
 		define("normpath", "Return a path without its redundant parts.", normpath),
 		function.Query("pardir", "Return what stands for the parent folder.",
@@ -33,6 +36,9 @@ func pathFunctions() []function.Function {
 }
 
 func dirname(p string) string {
+	if runtime.GOOS == "windows" && strings.ContainsAny(p, `/\`) {
+		return filepath.Dir(p)
+	}
 	head := p[:strings.LastIndexByte(p, '/')+1]
 	if trimmed := strings.TrimRight(head, "/"); trimmed != "" {
 		return trimmed
@@ -41,6 +47,9 @@ func dirname(p string) string {
 }
 
 func normpath(p string) string {
+	if runtime.GOOS == "windows" {
+		return filepath.Clean(p)
+	}
 	if strings.HasPrefix(p, "//") && !strings.HasPrefix(p, "///") { // POSIX lets exactly two slashes mean something
 		return "/" + path.Clean(p)
 	}
@@ -53,12 +62,12 @@ func join(_ context.Context, _ *function.Env, a struct {
 ) (joined string, _ error) {
 	for _, part := range a.Parts {
 		switch {
-		case strings.HasPrefix(part, "/"):
+		case strings.HasPrefix(part, "/") || filepath.IsAbs(part):
 			joined = part
-		case joined == "" || strings.HasSuffix(joined, "/"):
+		case joined == "" || os.IsPathSeparator(joined[len(joined)-1]):
 			joined += part
 		default:
-			joined += "/" + part
+			joined += string(filepath.Separator) + part
 		}
 	}
 	return joined, nil

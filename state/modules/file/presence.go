@@ -32,8 +32,8 @@ func planAbsent(_ context.Context, _ *function.Env, a nameArg) (function.Plan, e
 	if err != nil {
 		return function.Plan{}, err
 	}
-	if filepath.Clean(name) == "/" {
-		return function.Refused(`Refusing to make "/" absent`), nil
+	if clean := filepath.Clean(name); filepath.Dir(clean) == clean {
+		return function.Refused(`Refusing to make "%s" absent`, clean), nil
 	}
 	info, err := look(filepath.Clean(name), false)
 	if info == nil {

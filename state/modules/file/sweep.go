@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -54,30 +55,33 @@ func planSweep(ctx context.Context, env *function.Env, root string, managed []st
 	}
 	kept := map[string]bool{}
 	keep := func(path string) {
-		for path = filepath.Clean(path); !kept[path]; path = filepath.Dir(path) {
-			kept[path] = true
+		for path = filepath.Clean(path); !kept[folded(path)]; path = filepath.Dir(path) {
+			kept[folded(path)] = true
 		}
 	}
 	for _, path := range slices.Concat(managed, paths, trees) {
 		keep(path)
 	}
 	s := sweep{root: root}
-	if slices.Contains(trees, root) {
+	isTree := func(path string) bool {
+		return slices.ContainsFunc(trees, func(tree string) bool { return folded(tree) == folded(path) })
+	}
+	if isTree(root) {
 		return s, nil
 	}
 	err = walk(ctx, root, func(relative string, _ fs.DirEntry) error {
 		path := filepath.Join(root, relative)
-		if slices.Contains(trees, path) {
+		if isTree(path) {
 			return fs.SkipDir
-		} else if exclude.Match(relative) {
+		} else if exclude.Match(filepath.ToSlash(relative)) {
 			keep(path)
 		}
 		s.all = append(s.all, path)
 		return nil
 	})
-	s.all = slices.DeleteFunc(s.all, func(path string) bool { return kept[path] })
+	s.all = slices.DeleteFunc(s.all, func(path string) bool { return kept[folded(path)] })
 	for _, path := range s.all {
-		if parent := filepath.Dir(path); parent == root || kept[parent] {
+		if parent := filepath.Dir(path); parent == root || kept[folded(parent)] {
 			s.tops = append(s.tops, path)
 		}
 	}
@@ -120,6 +124,7 @@ func recursedPaths(ctx context.Context, env *function.Env, low *value.Dict) ([]s
 
 // contains reports whether path is dir or lies below it; both are clean.
 func contains(dir, path string) bool {
+	dir, path = folded(dir), folded(path)
 	return path == dir || strings.HasPrefix(path, strings.TrimSuffix(dir, "/")+"/")
 }
 
@@ -145,4 +150,12 @@ func removeBelow(ctx context.Context, top string, paths []string) error {
 		}
 	}
 	return nil
+}
+
+// folded is the same for every spelling of a clean path.
+func folded(path string) string {
+	if runtime.GOOS == "windows" {
+		return strings.ToLower(filepath.ToSlash(path))
+	}
+	return path
 }

@@ -1,4 +1,4 @@
-// Package service manages services through systemd, OpenRC or SysV init scripts,
+// Package service manages services through systemd, OpenRC, SysV init scripts or Windows's service manager,
 // or for the states through a tree's own service functions.
 //
 // A unit file that changed on disk is loaded again before it is used, except in

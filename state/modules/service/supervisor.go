@@ -2,7 +2,6 @@ package service
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -90,35 +89,6 @@ const (
 
 // SystemdRuns reports whether the machine was booted with systemd.
 func SystemdRuns() bool { return localfs.Exists("/run/systemd/system") }
-
-// supervisorOf returns the built-in supervisor that the config names, or else the machine's.
-func supervisorOf(env *function.Env) (supervisor, error) {
-	provider := env.Provider("service")
-	switch provider.BuiltIn() {
-	case "":
-	case "systemd", "systemd_service":
-		return systemd{env: env, offline: !SystemdRuns()}, nil
-	case "openrc", "gentoo_service":
-		return openRC{env}, nil
-	case "debian_service", "rh_service", "linux_service":
-		return sysV{env}, nil
-	default:
-		return nil, provider.Unknown("systemd, openrc and debian_service")
-	}
-	switch {
-	case SystemdRuns():
-		return systemd{env: env}, nil
-	case localfs.Exists("/run/openrc/softlevel"):
-		return openRC{env}, nil
-	case env.Proc.Which("systemctl") != "" && env.GrainText("init") != "sysvinit":
-		return systemd{env: env, offline: true}, nil
-	case env.Proc.Which("rc-update") != "" && env.Proc.Which("update-rc.d") == "":
-		return openRC{env}, nil
-	case localfs.Exists(initScripts):
-		return sysV{env}, nil
-	}
-	return nil, errors.New("services are managed with systemd, OpenRC or SysV init scripts, and this machine has none")
-}
 
 // handle is one service, under its supervisor.
 type handle struct {

@@ -1,0 +1,8 @@
+//go:build unix
+
+package modules
+
+import "salt/state/function"
+
+// systemModules are built only into the binary of the system that they are for.
+func systemModules() []function.Module { return nil }
