@@ -154,3 +154,17 @@ func pythonNames(file, text string) (module string, functions []string) {
 	}
 	return module, functions
 }
+
+// isForWindows reports a state that only the Windows binary has.
+func isForWindows(state string) bool {
+	const states = upstream.Names(`chocolatey installed uninstalled upgraded
+reg absent key_absent present
+system shutdown
+task absent present
+win_firewall add_rule disabled enabled
+win_path absent exists
+win_pki import_cert remove_cert
+win_servermanager installed removed
+`)
+	return states.Has(state)
+}

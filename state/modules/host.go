@@ -68,7 +68,7 @@ func hostModules() []function.Module {
 		netconfig.StateModule().On(function.Linux),
 		network.Module(),
 		nftables.Module().On(function.Linux),
-		packages.Module().On(function.Linux),
+		packages.Module().On(function.Linux | function.Windows),
 		pip.Module(),
 		pkgrepo.FunctionModule().On(function.Linux),
 		pkgrepo.Module().On(function.Linux),

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"time"
 
@@ -166,6 +167,9 @@ func (a selection) targets(s session, sources value.Value) ([]target, error) {
 
 // checkName refuses what a tool would read as an option, a search, or (apt, with a final dash) an order to remove.
 func checkName(name string) error {
+	if runtime.GOOS == "windows" && name != "" { // where no tool is given the name
+		return nil
+	}
 	if name == "" || strings.ContainsAny(name[:1], "-~?^") || strings.HasSuffix(name, "-") || strings.ContainsAny(name, " \t\r\n'") {
 		return fmt.Errorf("%q is not the name of a package", name)
 	}

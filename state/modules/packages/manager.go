@@ -1,4 +1,4 @@
-// Package packages is the pkg module, for apt, dnf or yum, zypper, apk and pacman,
+// Package packages is the pkg module, for apt, dnf or yum, zypper, apk, pacman and winrepo,
 // and for the states over a tree's own pkg functions.
 //
 // A job reads the package database again only when that has changed, and
@@ -56,11 +56,11 @@ func newSession(env *function.Env, m manager, l layer) session {
 }
 
 func open(env *function.Env) (session, error) {
-	system, err := SystemOf(env)
+	m, err := managerOf(env)
 	if err != nil {
 		return session{}, err
 	}
-	return newSession(env, system.manager(env), builtIn), nil
+	return newSession(env, m, builtIn), nil
 }
 
 // openForState is open, with the tree's own functions in place of ours.

@@ -72,3 +72,11 @@ func Call(ctx context.Context, children proc.Context, script string, arguments *
 	}
 	return wrapper.Get("answer"), err
 }
+
+// Action is Call for later, of a script that answers nothing.
+func Action(children proc.Context, script string, arguments *value.Dict) func(context.Context) error {
+	return func(ctx context.Context) error {
+		_, err := Call(ctx, children, script, arguments)
+		return err
+	}
+}
