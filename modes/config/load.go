@@ -1,6 +1,7 @@
 // Package config reads Salt's config files, from Salt's paths, into a dict for
 // templates and into typed settings for our own code. It writes nothing but the
-// cached minion id. An error names the file or the key at fault.
+// cached minion id, and on Windows Salt's empty root folder.
+// An error names the file or the key at fault.
 package config
 
 import (

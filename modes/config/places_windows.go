@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"path/filepath"
+	"sync"
 
 	"golang.org/x/sys/windows"
 
@@ -32,4 +33,12 @@ func placeDefaults(opts *value.Dict, role string) {
 }
 
 // checkTrusted is needed because any user may make files under ProgramData, and folders under C:\.
-func checkTrusted(path string) error { return store.CheckTrusted(path) }
+func checkTrusted(path string) error { return cmp.Or(claimRoot(), store.CheckTrusted(path)) }
+
+// claimRoot leaves nobody the chance to plant what is still missing below it, such as a tree of states.
+var claimRoot = sync.OnceValue(func() error {
+	if !winacl.Elevated() {
+		return nil
+	}
+	return store.OwnDir(root(), 0o700)
+})

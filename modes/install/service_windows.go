@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/windows"
@@ -32,6 +33,8 @@ func (s Service) Install(out io.Writer) error {
 	if !winacl.Elevated() {
 		return errors.New("installing a service needs an administrator's prompt")
 	}
+	// The MSI gives a space for a property that is not set.
+	s.Master, s.ID, s.MasterFinger = strings.TrimSpace(s.Master), strings.TrimSpace(s.ID), strings.TrimSpace(s.MasterFinger)
 	if s.ID != "" {
 		if err := wire.MinionID(s.ID).Validate(); err != nil {
 			return err

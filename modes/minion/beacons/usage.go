@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -41,13 +42,21 @@ func newDiskUsage(settings *value.Dict) (sensor, error) {
 		var m mountLimit
 		err := m.limit.Bind(written)
 		if err == nil {
-			m.mount, err = regex.Compile(value.Str(mount), 0)
+			m.mount, err = regex.Compile(mountPattern(value.Str(mount)), 0)
 		}
 		if d = append(d, m); err != nil {
 			return nil, fmt.Errorf("'%s' %w", value.Str(mount), err)
 		}
 	}
 	return d, nil
+}
+
+// mountPattern lets a drive be written as c:\, which is no regex.
+func mountPattern(written string) string {
+	if drive, isRoot := strings.CutSuffix(strings.TrimRight(written, `\$`), ":"); isRoot && runtime.GOOS == "windows" {
+		return "(?i)" + drive + `:\\`
+	}
+	return written
 }
 
 func (d diskUsage) sense(context.Context, *beacon) (events []*value.Dict, err error) {

@@ -20,10 +20,8 @@ import (
 func Over(files function.Module) function.Module {
 	for i, state := range files.States {
 		switch state.Name {
-		case "managed", "serialize", "copy":
-			files.States[i].Plan = guarded(state.Plan, false)
-		case "directory", "recurse":
-			files.States[i].Plan = guarded(state.Plan, true)
+		case "managed", "serialize", "copy", "directory", "recurse":
+			files.States[i].Plan = guarded(state)
 		case "symlink":
 			files.States[i].Plan = unguarded(state.Plan)
 		}
@@ -100,7 +98,8 @@ func unguarded(inner function.Planner) function.Planner {
 	}
 }
 
-func guarded(inner function.Planner, isFolder bool) function.Planner {
+func guarded(state function.State) function.Planner {
+	inner, isFolder := state.Plan, state.Name == "directory" || state.Name == "recurse"
 	return func(ctx context.Context, env *function.Env, arguments *value.Dict) (function.Plan, error) {
 		w, rest, err := portable(arguments)
 		if err != nil {
@@ -112,7 +111,7 @@ func guarded(inner function.Planner, isFolder bool) function.Planner {
 		if slices.Contains(value.Texts(value.Listify(rest.Get("recurse"))), "user") {
 			return function.Refused("'recurse' of an owner is not supported on Windows; permissions are inherited by applies_to"), nil
 		}
-		t := target{path: localfs.RealPath(string(w.Name))}
+		t := target{path: localfs.RealPath(string(w.Name)), filled: state.Name == "recurse"}
 		t.isNew = !localfs.Exists(t.path)
 		var unresolved error
 		if t.wish, unresolved = w.resolve(isFolder || localfs.IsDir(t.path)); unresolved != nil && !env.Test {
@@ -136,9 +135,10 @@ func guarded(inner function.Planner, isFolder bool) function.Planner {
 
 // target is a path with the access that it should have.
 type target struct {
-	path  string
-	isNew bool
-	wish  winacl.Wish
+	path   string
+	isNew  bool
+	filled bool // a folder that gets its content from the state
+	wish   winacl.Wish
 }
 
 // settle returns what differs, and mends it if asked.
@@ -173,6 +173,11 @@ func (t target) around(plan function.Plan) (function.Plan, error) {
 	}
 	plan.Verdict, plan.Changes = function.WouldChange, merged(plan.Changes, pending)
 	plan.Apply = func(ctx context.Context) (function.Outcome, error) {
+		if t.filled && t.isNew {
+			if err := os.MkdirAll(t.path, 0o777); err != nil {
+				return function.Outcome{}, err
+			}
+		}
 		// First, so that new content never lies under the old permissions.
 		before, err := t.settle(true)
 		if err != nil {
