@@ -4,13 +4,20 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
+
+	"github.com/rogpeppe/go-internal/txtar"
 
 	"salt/modes/master"
 	"salt/modes/minion"
 	"salt/state/function"
 	"salt/state/modules/sys"
+	"salt/testscripts/conformance"
+	"salt/testscripts/rig"
 )
 
 var update = flag.Bool("update", false, "rewrite the reference pages in docs/ from the declarations")
@@ -40,7 +47,32 @@ func entry(d *function.Declaration) string {
 	return text
 }
 
-func page(t *testing.T, title string, catalog sys.Catalog) string {
+func stateExamples(t *testing.T) []txtar.File {
+	archive, err := txtar.ParseFile("examples.txtar")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return archive.Files
+}
+
+func TestTheReferencesExamplesAreSound(t *testing.T) {
+	tree := t.TempDir()
+	for _, name := range []string{"setup.sh", "deploy.pub", "www/index.html"} {
+		rig.Write(t, filepath.Join(tree, name), "")
+	}
+	for _, example := range stateExamples(t) {
+		if !strings.Contains(string(example.Data), example.Name) {
+			t.Errorf("the example of %s does not use it", example.Name)
+		}
+		rig.Write(t, filepath.Join(tree, strings.ReplaceAll(example.Name, ".", "-")+".sls"), string(example.Data))
+	}
+	out, err := exec.Command(conformance.Binary(t), "check", tree).CombinedOutput()
+	if want := fmt.Sprintf("0 faults in %d SLS files\n", len(stateExamples(t))); err != nil || string(out) != want {
+		t.Fatalf("%v\n%s", err, out)
+	}
+}
+
+func page(t *testing.T, title string, catalog sys.Catalog, examples ...txtar.File) string {
 	text := "# " + title + "\n\nGenerated from the declarations by `go test ./testscripts -run Reference -update`. " +
 		"Arguments are in their positional order; `*` takes further arguments and `**` further keywords.\n"
 	previous := ""
@@ -52,6 +84,9 @@ func page(t *testing.T, title string, catalog sys.Catalog) string {
 			t.Errorf("%s has no documentation", name)
 		}
 		text += entry(catalog.Find(name))
+		if i := slices.IndexFunc(examples, func(example txtar.File) bool { return example.Name == name }); i >= 0 {
+			text += "\n```yaml\n" + string(examples[i].Data) + "```\n"
+		}
 	}
 	return text
 }
@@ -61,7 +96,7 @@ func TestReferenceIsCurrent(t *testing.T) {
 	minions := function.NewRegistry(minion.Declarations()...)
 	for name, want := range map[string]string{
 		"functions": page(t, "Execution functions", sys.Functions(minions)),
-		"states":    page(t, "States", sys.States(minions.With(onMaster.Orchestration...))),
+		"states":    page(t, "States", sys.States(minions.With(onMaster.Orchestration...)), stateExamples(t)...),
 		"runners":   page(t, "Runners", sys.Functions(function.NewRegistry(onMaster.Runners...))),
 		"wheel":     page(t, "Wheel functions", sys.Functions(function.NewRegistry(onMaster.Wheel...))),
 	} {
