@@ -3,6 +3,7 @@ package testscripts
 import (
 	"os"
 	"os/exec"
+	"path"
 	"slices"
 	"strings"
 	"testing"
@@ -28,6 +29,20 @@ func TestImportsPointOneWay(t *testing.T) {
 			if imported == "os/exec" && paths[0] != "salt/state/account" && layer(paths[0]) < len(layers)-1 {
 				t.Errorf("%s starts children itself; use state/proc", paths[0])
 			}
+		}
+	}
+}
+
+func TestTheArchitectureNamesEveryPackage(t *testing.T) {
+	out, err := exec.Command("go", "list", "salt/modes/...", "salt/state/...", "salt/transport/...").Output()
+	page, unread := os.ReadFile("../docs/architecture.md")
+	if err != nil || unread != nil {
+		t.Fatal(err, unread)
+	}
+	for name := range strings.FieldsSeq(string(out)) {
+		isModule := strings.HasPrefix(name, "salt/state/modules") && !strings.Contains(name, "/internal/")
+		if !isModule && !strings.Contains(string(page), "`"+path.Base(name)+"`") {
+			t.Errorf("docs/architecture.md does not name %s", name)
 		}
 	}
 }
