@@ -39,6 +39,9 @@ type starter interface {
 
 // Reactor is a master's reactions.
 type Reactor struct {
+	// Deprecated: the first release exported this. Reactions start work through master alone.
+	*dispatch.Dispatcher
+
 	master starter
 	host   *function.Host
 	bus    *events.Bus
@@ -72,7 +75,7 @@ func New(d *dispatch.Dispatcher) (*Reactor, error) {
 		return nil, fmt.Errorf("in the config's reactor: %w", err)
 	}
 	r := &Reactor{
-		master: d, host: d.Host, bus: d.Bus, user: d.Config.User,
+		Dispatcher: d, master: d, host: d.Host, bus: d.Bus, user: d.Config.User,
 		configured: value.Listify(settings.Reactor), runners: make(chan struct{}, maxRunners),
 	}
 	for _, item := range r.configured {
