@@ -138,7 +138,7 @@ func (c *Client) keep(name string, content io.Reader, sum hash.Hash, accept func
 	if err := accept(hex.EncodeToString(sum.Sum(nil))); err != nil {
 		return nil, err
 	}
-	file, err := os.Open(draft.Name())
+	file, err := openMovable(draft.Name())
 	if err != nil {
 		return nil, err
 	}

@@ -38,7 +38,15 @@ func (s Socket) Open(ctx context.Context) (net.Conn, error) {
 func (s Socket) Listen(os.FileMode) (net.Listener, error) {
 	const buffer = 64 << 10
 	settings := &winio.PipeConfig{SecurityDescriptor: winacl.Private(), InputBufferSize: buffer, OutputBufferSize: buffer}
-	return winio.ListenPipe(s.pipe(), settings)
+	listener, err := winio.ListenPipe(s.pipe(), settings)
+	if err != nil {
+		return nil, err
+	}
+	// The library holds the name with an instance that nobody serves. Windows lets no caller into it, but Wine lets one.
+	if first, err := os.Open(s.pipe()); err == nil {
+		first.Close()
+	}
+	return listener, nil
 }
 
 // PeerUID answers that the peer is as good as ourselves, since the pipe lets no other in.

@@ -1,0 +1,3 @@
+@echo off
+echo [%1] [%2]
+exit /b 3

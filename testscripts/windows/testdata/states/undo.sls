@@ -1,0 +1,10 @@
+C:\app:
+  file.absent
+HKLM\SOFTWARE\Example:
+  reg.key_absent
+C:/APP/bin/:
+  win_path.absent
+greeter:
+  pkg.removed
+Spooler:
+  service.disabled
