@@ -166,7 +166,11 @@ func (c *saltCopy) send(ctx context.Context, target wire.Target, remote string, 
 		for _, result := range news.Results {
 			written, ok := result.Shown().(*value.Dict)
 			if !ok || result.Exit() != 0 {
-				c.failed, written = true, value.NewDict(remote, result.Shown())
+				written = value.NewDict(remote, result.Shown())
+			}
+			// A Python minion may answer with a bare True, or with False under the path.
+			for _, outcome := range written.All() {
+				c.failed = c.failed || outcome != true
 			}
 			c.results[result.Minion] = c.results[result.Minion].Copy()
 			c.results[result.Minion].Delete(path.Join(remote, kwargs.Text("name"))) // what an earlier part said no longer holds

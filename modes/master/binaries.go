@@ -11,7 +11,7 @@ import (
 	"salt/state/files"
 )
 
-// binariesSaltenv is where manage.convert has a Python minion fetch ours. It is not listed, and is served only with python_minions.
+// binariesSaltenv is where manage.convert has a Python minion fetch ours. It is served, unlisted, with python_minions.
 const binariesSaltenv = "__binaries__"
 
 // binaries is a files.Source of this program and its other builds, each named as "uname -sm" names its system.

@@ -150,7 +150,8 @@ func (c *conversion) deliver(ctx context.Context, program string) error {
 	if err != nil {
 		return err
 	}
-	if _, err := c.call(ctx, "cp.get_file", value.NewDict("saltenv", binariesSaltenv, "makedirs", true), "salt://"+system, program); err != nil {
+	options := value.NewDict("saltenv", binariesSaltenv, "makedirs", true)
+	if _, err := c.call(ctx, "cp.get_file", options, "salt://"+system, program); err != nil {
 		return err
 	}
 	if hash, err := c.call(ctx, "file.get_hash", nil, program, "sha256"); err != nil || hash != binary.Hash {
@@ -163,7 +164,8 @@ func (c *conversion) deliver(ctx context.Context, program string) error {
 // change has the host switch, and confirms that through the new minion.
 func (c *conversion) change(ctx context.Context, program string, to convert.Minion) error {
 	patience := strconv.Itoa(int(c.args.Timeout.Seconds()))
-	if _, err := c.run(ctx, program, "install", "--convert", string(to), "--convert-timeout", patience, "--config-dir", c.configDir); err != nil {
+	_, err := c.run(ctx, program, "install", "--convert", string(to), "--convert-timeout", patience, "--config-dir", c.configDir)
+	if err != nil {
 		return err
 	}
 	argv := value.NewList("systemctl", "enable", "--now", convert.Unit)

@@ -157,7 +157,9 @@ func (d *pythonDoor) Accepted(ctx context.Context, id wire.MinionID) pki.RSAKey 
 }
 
 // Attach implements python.Master. The key is checked last, so that a deletion cannot miss the connection.
-func (d *pythonDoor) Attach(ctx context.Context, id wire.MinionID, key pki.RSAKey, address string, way jobs.Peer) (python.Seat, bool) {
+func (d *pythonDoor) Attach(
+	ctx context.Context, id wire.MinionID, key pki.RSAKey, address string, way jobs.Peer,
+) (python.Seat, bool) {
 	p := &peer{Peer: way, id: id, address: address, session: time.Now().UnixNano()}
 	if !d.fleet.add(p) || d.Accepted(ctx, id) != key {
 		d.fleet.remove(p)

@@ -151,7 +151,10 @@ func VoucherOf(certificate *x509.Certificate) RSAKey {
 		_, malformed := asn1.Unmarshal(extension.Value, &word)
 		own, notOurs := KeyOf(certificate)
 		key, err := RSAKey(word.Key).Parse()
-		if errors.Join(malformed, notOurs, err) == nil && rsa.VerifyPSS(key, crypto.SHA256, statement(own), word.Signature, nil) == nil {
+		if errors.Join(malformed, notOurs, err) != nil {
+			return ""
+		}
+		if rsa.VerifyPSS(key, crypto.SHA256, statement(own), word.Signature, nil) == nil {
 			return RSAKey(word.Key)
 		}
 	}

@@ -118,7 +118,8 @@ func (c Change) Prepare(ctx context.Context) error {
 	// systemd expands % and $.
 	dir := strings.NewReplacer("%", "%%", "$", "$$").Replace(c.ConfigDir)
 	unit := fmt.Appendf(nil, unitText, ownCopy, c.To, int(c.Patience.Seconds()), dir)
-	if err := errors.Join(remove(Unconfirmed, Confirmed, Failure), copyProgram(own, ownCopy), store.WriteFile(unitFile, unit, 0o644)); err != nil {
+	err = errors.Join(remove(Unconfirmed, Confirmed, Failure), copyProgram(own, ownCopy), store.WriteFile(unitFile, unit, 0o644))
+	if err != nil {
 		return err
 	}
 	return systemctl(ctx, "daemon-reload")
@@ -154,7 +155,8 @@ func (c Change) Make(ctx context.Context) error {
 			return errors.Join(failure, noted, err)
 		}
 	}
-	return errors.Join(failure, systemctl(ctx, "disable", "--quiet", Unit), remove(unitFile, ownCopy), systemctl(ctx, "daemon-reload"))
+	disabled := systemctl(ctx, "disable", "--quiet", Unit)
+	return errors.Join(failure, disabled, remove(unitFile, ownCopy), systemctl(ctx, "daemon-reload"))
 }
 
 func (c Change) try(ctx context.Context) error {

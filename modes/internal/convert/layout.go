@@ -69,7 +69,8 @@ func divert(ctx context.Context, action, path string) error {
 		names = append(names, strings.TrimPrefix(path, "/usr"))
 	}
 	for _, name := range names {
-		if err := run(ctx, "dpkg-divert", "--quiet", "--no-rename", "--package", packageName, "--divert", name+asideSuffix, action, name); err != nil {
+		err := run(ctx, "dpkg-divert", "--quiet", "--no-rename", "--package", packageName, "--divert", name+asideSuffix, action, name)
+		if err != nil {
 			return err
 		}
 	}
@@ -103,7 +104,8 @@ func (c Change) layOut(ctx context.Context) error {
 	}
 	var made strings.Builder
 	err := install.Run(install.Options{
-		Program: Program, Tools: install.Tools(), Manuals: c.Manuals, ConfigDir: c.ConfigDir, UnitDir: unitDir, Daemons: []string{"minion"},
+		Program: Program, Tools: install.Tools(), Manuals: c.Manuals,
+		ConfigDir: c.ConfigDir, UnitDir: unitDir, Daemons: []string{"minion"},
 	}, &made)
 	for line := range strings.Lines(made.String()) {
 		// What is made among the config stays, since the administrator may come to use it.

@@ -55,7 +55,8 @@ func (s *secret) mac(data []byte) []byte {
 // seal encrypts a payload. An answer has the nonce of its request.
 func (s *secret) seal(nonce string, payload []byte) []byte {
 	padding := aes.BlockSize - (len(marker)+len(nonce)+len(payload))%aes.BlockSize
-	sealed := slices.Concat(make([]byte, aes.BlockSize), []byte(marker+nonce), payload, bytes.Repeat([]byte{byte(padding)}, padding))
+	tail := bytes.Repeat([]byte{byte(padding)}, padding)
+	sealed := slices.Concat(make([]byte, aes.BlockSize), []byte(marker+nonce), payload, tail)
 	start, body := sealed[:aes.BlockSize], sealed[aes.BlockSize:]
 	_, _ = rand.Read(start) // never fails
 	cipher.NewCBCEncrypter(s.block, start).CryptBlocks(body, body)

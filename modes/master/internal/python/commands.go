@@ -32,9 +32,11 @@ func commands() map[string]command {
 
 		"_file_envs": request.saltenvs, "_file_list": request.listFiles, "_dir_list": request.listFolders,
 		"_file_list_emptydirs": request.listEmptyFolders, "_symlink_list": request.listLinks,
-		"_file_hash": request.hashFile, "_file_find": request.findFile, "_serve_file": request.readFile, "_file_recv": request.pushFile,
+		"_file_hash": request.hashFile, "_file_find": request.findFile, "_serve_file": request.readFile,
+		"_file_recv": request.pushFile,
 
-		"_mine": request.setMine, "_mine_get": request.readMine, "_mine_delete": request.deleteMine, "_mine_flush": request.flushMine,
+		"_mine": request.setMine, "_mine_get": request.readMine, "_mine_delete": request.deleteMine,
+		"_mine_flush": request.flushMine,
 
 		"minion_pub": request.publish, "pub_ret": request.publishedReturns, "minion_runner": request.runRunner,
 	}

@@ -33,8 +33,9 @@ func (r request) publish(ctx context.Context) (value.Value, error) {
 	if err := cmp.Or(callErr, err); err != nil {
 		return value.NewDict(), err
 	}
+	returners := strings.Fields(strings.ReplaceAll(r.load.Text("ret"), ",", " "))
 	publication := wire.Publication{
-		Job:     wire.Job{Calls: []wire.Call{call}, Target: target, Returners: strings.Fields(strings.ReplaceAll(r.load.Text("ret"), ",", " "))},
+		Job:     wire.Job{Calls: []wire.Call{call}, Target: target, Returners: returners},
 		Timeout: min(max(time.Duration(number(r.load.Get("tmo")))*time.Second, 0), longestWait),
 	}
 	a, seat := r.account, r.seat

@@ -169,6 +169,7 @@ func (s *subscriber) write(key *secret, load *value.Dict) error {
 func publication(job wire.Job, id wire.MinionID) *value.Dict {
 	names, args := value.NewList(), value.NewList()
 	for _, call := range job.Calls {
+		call = translated(call)
 		names.Append(call.Function)
 		args.Append(value.NewList(value.Listify(call.Args.Value())...))
 	}
@@ -182,7 +183,8 @@ func publication(job wire.Job, id wire.MinionID) *value.Dict {
 	}
 	for name, field := range value.NewDict(
 		"user", job.User, "id", string(job.Peer), "metadata", job.Metadata.Value(), "ret_config", job.ReturnerConfig,
-		"ret_kwargs", job.ReturnerKwargs.Value(), "module_executors", value.Strings(job.Executors), "executor_opts", job.ExecutorOpts.Value(),
+		"ret_kwargs", job.ReturnerKwargs.Value(),
+		"module_executors", value.Strings(job.Executors), "executor_opts", job.ExecutorOpts.Value(),
 	).All() {
 		if value.Truthy(field) {
 			load.Set(name, field)

@@ -84,7 +84,8 @@ type Server struct {
 // New returns a Server that knows no minion yet.
 func New(options Options) *Server {
 	return &Server{
-		Options: options, commands: commands(), signing: make(chan struct{}, runtime.GOMAXPROCS(0)), large: make(chan struct{}, largeAtOnce),
+		Options: options, commands: commands(),
+		signing: make(chan struct{}, runtime.GOMAXPROCS(0)), large: make(chan struct{}, largeAtOnce),
 		accounts: map[wire.MinionID]*account{}, hosts: map[string]bool{}, signedIn: make(chan struct{}),
 	}
 }
