@@ -2,11 +2,13 @@ package master
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"os"
 	"sync"
 
+	"salt/modes/internal/openid"
 	"salt/modes/logging"
 	"salt/modes/master/access"
 	"salt/modes/master/events"
@@ -64,7 +66,7 @@ func authenticated[Q requestOf, A any](
 		if err != nil {
 			s.logFailedLogin(q.For().Credentials, err)
 			s.recordSession(user, string(method), *q.For().Credentials, wire.Session{}, err)
-			return err
+			return forStranger(q.For().Credentials, err)
 		}
 		return audited(s, who, string(method), q, send, func(send func(A) error) error { return handle(ctx, who, q, send) })
 	})
@@ -75,6 +77,14 @@ func (s *Server) logFailedLogin(credentials *wire.Credentials, err error) {
 		s.log.Warn("a login failed",
 			"user", fmt.Sprintf("%.256s", credentials.Username), "eauth", fmt.Sprintf("%.256s", credentials.Eauth), "error", err)
 	}
+}
+
+// forStranger leaves to the logs what a directory or an identity provider said, which may name hosts and accounts.
+func forStranger(credentials *wire.Credentials, err error) error {
+	if refusal, ok := errors.AsType[*wire.Error](err); ok && (credentials.Eauth == "ldap" || credentials.Eauth == openid.Backend) {
+		return refusal
+	}
+	return err
 }
 
 // clientHandlers is all that a local user can ask, and through salt-api a remote one.
@@ -130,7 +140,7 @@ func (s *Server) clientHandlers() wire.Handlers[localUser] {
 		if s.logFailedLogin(&credentials, err); err == nil && credentials.Token == "" {
 			s.log.Log(ctx, logging.Audit, "logged in", "user", session.User, "eauth", session.Eauth)
 		}
-		return session, err
+		return session, forStranger(&credentials, err)
 	})
 	wire.Handle(table, wire.Logout, func(ctx context.Context, user localUser, credentials wire.Credentials) (wire.None, error) {
 		session, _ := s.Access.Login(ctx, wire.Credentials{Token: credentials.Token}) // only for its name

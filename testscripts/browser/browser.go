@@ -85,6 +85,15 @@ func (p *Page) Await(expression string) {
 	p.t.Fatalf("never held: %s\nthe page says:\n%s", expression, p.Text())
 }
 
+// Timing returns how long ago the page began to load, and how much of that it waited for the master's data.
+func (p *Page) Timing() (loaded, waited time.Duration) {
+	p.t.Helper()
+	times, err := chromedp.Run(p.ctx, chromedp.Evaluate[[2]float64](`[performance.now(), performance.getEntriesByType("resource")
+		.filter(entry => entry.name.includes("/data/")).reduce((sum, entry) => sum + entry.responseStart - entry.requestStart, 0)]`))
+	p.must(err)
+	return time.Duration(times[0] * 1e6), time.Duration(times[1] * 1e6)
+}
+
 // Text is what the page shows.
 func (p *Page) Text() string {
 	p.t.Helper()

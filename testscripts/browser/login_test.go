@@ -154,6 +154,9 @@ func TestLDAP(t *testing.T) {
 			if got := at(session, "return:0:perms"); got != c.perms {
 				t.Fatalf("got %s in %s", got, value.Repr(session))
 			}
+			if strings.Contains(value.Repr(session), "certificate") {
+				t.Errorf("a stranger is told of the directory: %s", value.Repr(session))
+			}
 			if status, _ := call(t, api+"/ui/data/me", at(session, "return:0:token"), nil); (status == 200) != (c.perms != "None") {
 				t.Errorf("with the token, got %d", status)
 			}

@@ -4,8 +4,10 @@ import (
 	"fmt"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"salt/state/value"
 	"salt/testscripts/browser"
@@ -45,12 +47,15 @@ func BenchmarkConsole(b *testing.B) {
 		{"minion", "fleet/m000001", "History"}, {"jobs", "jobs", "drift.check"}, {"job", "jobs/" + jid, "would change"},
 		{"run", "run?target=*", "m000001"}, {"keys", "keys?show=accepted", "m000001"},
 	} {
-		load := func() {
+		var loads, waits []time.Duration
+		for range 5 {
 			page.Open(url + view[1])
 			page.See(view[2])
+			loaded, waited := page.Timing()
+			loads, waits = append(loads, loaded.Round(time.Millisecond)), append(waits, waited.Round(time.Millisecond))
 		}
-		s.report("console: "+view[0]+", first", timed(load))
-		s.report("console: "+view[0], median(load))
+		fmt.Printf("console, %-17s %d minions: median %v, of which the master %v; the first time %v and %v\n", view[0]+",", s.n,
+			slices.Sorted(slices.Values(loads))[2], slices.Sorted(slices.Values(waits))[2], loads[0], waits[0])
 	}
 	fmt.Println("  master:", s.footprint())
 }

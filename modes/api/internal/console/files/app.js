@@ -59,7 +59,10 @@ function show() {
   const input = samePage && [...main.querySelectorAll("input")].find((element) => element.name === typingIn);
   (input || main).focus({ preventScroll: true });
   if (input) input.setSelectionRange(input.value.length, input.value.length);
-  if (!samePage) scrollTo(0, 0);
+  if (!samePage) {
+    scrollTo(0, 0);
+    fill(byId("toast"));
+  }
   lastPath = `${section}/${name}`;
 }
 
