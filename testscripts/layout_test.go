@@ -52,7 +52,7 @@ func TestItCompilesElsewhere(t *testing.T) {
 		t.Skip("it builds everything four more times, so it runs only when CI is set")
 	}
 	for _, platform := range [][2]string{{"linux", "arm64"}, {"darwin", "arm64"}, {"freebsd", "amd64"}, {"windows", "amd64"}} {
-		build := exec.Command("go", "build", "-o", os.DevNull, "salt")
+		build := exec.Command("go", "build", "-trimpath", "-tags", "urfave_cli_no_docs", "-o", os.DevNull, "salt")
 		build.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+platform[0], "GOARCH="+platform[1])
 		if out, err := build.CombinedOutput(); err != nil {
 			t.Errorf("%v: %v\n%s", platform, err, out)

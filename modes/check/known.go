@@ -155,9 +155,9 @@ func pythonNames(file, text string) (module string, functions []string) {
 	return module, functions
 }
 
-// isForWindows reports a state that only the Windows binary has.
-func isForWindows(state string) bool {
-	const states = upstream.Names(`chocolatey installed uninstalled upgraded
+// systemOf names the other system whose binary alone has a state, or is "".
+func systemOf(state string) string {
+	const onWindows = upstream.Names(`chocolatey installed uninstalled upgraded
 reg absent key_absent present
 system shutdown
 task absent present
@@ -166,5 +166,11 @@ win_path absent exists
 win_pki import_cert remove_cert
 win_servermanager installed removed
 `)
-	return states.Has(state)
+	switch {
+	case onWindows.Has(state):
+		return "Windows"
+	case strings.HasPrefix(state, "sysrc."):
+		return "FreeBSD"
+	}
+	return ""
 }

@@ -25,8 +25,9 @@ func (c *checker) checkState(chunk *sls.Chunk) {
 		if state == nil {
 			return
 		}
-	case state == nil && inSalt && isForWindows(chunk.FullName()):
-		c.found(note, chunk.Saltenv, chunk.Position(), "the state %s is for Windows, and is checked only there", chunk.FullName())
+	case state == nil && inSalt && systemOf(chunk.FullName()) != "":
+		c.found(note, chunk.Saltenv, chunk.Position(), "the state %s is for %s, and is checked only there",
+			chunk.FullName(), systemOf(chunk.FullName()))
 		return
 	case state == nil && inSalt:
 		c.found(unsupported, chunk.Saltenv, chunk.Position(), "the state %s is not supported", chunk.FullName())

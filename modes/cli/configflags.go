@@ -3,6 +3,7 @@ package cli
 import (
 	"os"
 	"path/filepath"
+	"runtime"
 
 	"github.com/urfave/cli/v2"
 
@@ -60,6 +61,9 @@ func (c *configFlags) folders(names, key, saltenv, usage string) cli.Flag {
 func operator() string {
 	if sudoer := os.Getenv("SUDO_USER"); sudoer != "" {
 		return "sudo_" + sudoer
+	}
+	if runtime.GOOS == "windows" {
+		return os.Getenv("USERNAME")
 	}
 	return account.UserName(os.Geteuid())
 }

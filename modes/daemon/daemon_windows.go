@@ -45,8 +45,13 @@ func OnRestartSignal(func()) {}
 func Reexec(program string, _ bool) error {
 	attributes := &os.ProcAttr{Files: []*os.File{os.Stdin, os.Stdout, os.Stderr}}
 	if isService.Load() {
+		null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
+		if err != nil {
+			return err
+		}
+		defer null.Close()
 		attributes = &os.ProcAttr{
-			Env: append(os.Environ(), stage+"=reviving"), Files: make([]*os.File, 3),
+			Env: append(os.Environ(), stage+"=reviving"), Files: []*os.File{null, null, null},
 			Sys: &syscall.SysProcAttr{CreationFlags: windows.DETACHED_PROCESS},
 		}
 	}

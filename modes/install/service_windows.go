@@ -143,7 +143,8 @@ func keep(service *mgr.Service, program string, out io.Writer) error {
 }
 
 func define(manager *mgr.Mgr, program string, out io.Writer) (*mgr.Service, error) {
-	settings := mgr.Config{DisplayName: "Salt Minion", Description: "Runs the Salt master's jobs.", StartType: mgr.StartAutomatic}
+	settings := mgr.Config{DisplayName: "Salt Minion", Description: "Runs the Salt master's jobs.",
+		StartType: mgr.StartAutomatic}
 	service, err := manager.CreateService(daemon.ServiceName, program, settings, "minion", "--service")
 	if err != nil {
 		return nil, err

@@ -21,7 +21,8 @@ func forThisSystem(groups []group) []group {
 	own := []group{
 		{" cwd path systempath shell pid locale_info ", windowsProcess},
 		{" username ", func() *value.Dict { return value.NewDict("username", winacl.Name(winacl.Self())) }},
-		{" os os_family osfullname osrelease osrelease_info osfinger osversion osmanufacturer osservicepack init ", windowsRelease},
+		{" os os_family osfullname osrelease osrelease_info osfinger osversion osmanufacturer osservicepack init ",
+			windowsRelease},
 		{" num_cpus cpu_model ", func() *value.Dict {
 			model := setting(`HARDWARE\DESCRIPTION\System\CentralProcessor\0`, "ProcessorNameString")
 			return value.NewDict("num_cpus", runtime.NumCPU(), "cpu_model", cmp.Or(model, "Unknown"))

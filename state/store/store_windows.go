@@ -135,7 +135,8 @@ func checkPrivileges(path string, _ fs.FileInfo, forbidden fs.FileMode, access, 
 	}
 	// Whoever may rename a folder above can put another in its place. A drive's root cannot be renamed.
 	for path = filepath.Dir(path); err == nil && filepath.Dir(path) != path; path = filepath.Dir(path) {
-		if err = checkAccess(path, winacl.Displace, false, "replaceable"); errors.Is(err, fs.ErrPermission) && !winacl.Elevated() {
+		err = checkAccess(path, winacl.Displace, false, "replaceable")
+		if errors.Is(err, fs.ErrPermission) && !winacl.Elevated() {
 			return nil
 		}
 	}

@@ -53,7 +53,8 @@ const (
 // With below, what a folder would hand down to its content counts too.
 func (a Access) Stranger(rights uint32, below bool, trusted func(sid string) bool) string {
 	known := func(sid string) bool {
-		return slices.Contains([]string{System, Administrators, trustedInstaller, creatorOwner, ownerRights}, sid) || trusted(sid)
+		return slices.Contains([]string{System, Administrators, trustedInstaller, creatorOwner, ownerRights}, sid) ||
+			trusted(sid)
 	}
 	if !known(a.Owner) {
 		return a.Owner

@@ -20,14 +20,17 @@ func TestWhoCountsAsAStranger(t *testing.T) {
 		below  bool
 		want   string
 	}{
-		"private":                     {Access{Owner: Administrators, Entries: []Entry{system}}, Write | Read, true, ""},
-		"planted, then locked down":   {Access{Owner: users, Entries: []Entry{system}}, Write, true, users},
-		"readable config":             {Access{Owner: System, Entries: []Entry{{SID: users, Mask: 0x1200A9}}}, Write, true, ""},
-		"readable key":                {Access{Owner: System, Entries: []Entry{{SID: users, Mask: 0x1200A9}}}, Read, true, users},
-		"ProgramData as our folder":   {Access{Owner: System, Entries: []Entry{{SID: users, Mask: 0x116}}}, Write, true, users},
-		"ProgramData above ours":      {Access{Owner: System, Entries: []Entry{{SID: users, Mask: 0x116}}}, Displace, false, ""},
-		"generic rights, handed down": {Access{Owner: System, Entries: []Entry{{SID: users, Mask: 0x40000000, Flags: InheritOnly}}}, Write, true, users},
-		"a refusal":                   {Access{Owner: System, Entries: []Entry{{SID: users, Mask: 0x1F01FF, Deny: true}}}, Write, true, ""},
+		"private":                   {Access{Owner: Administrators, Entries: []Entry{system}}, Write | Read, true, ""},
+		"planted, then locked down": {Access{Owner: users, Entries: []Entry{system}}, Write, true, users},
+		"readable config":           {Access{Owner: System, Entries: []Entry{{SID: users, Mask: 0x1200A9}}}, Write, true, ""},
+		"readable key": {Access{Owner: System, Entries: []Entry{{SID: users, Mask: 0x1200A9}}}, Read, true,
+			users},
+		"ProgramData as our folder": {Access{Owner: System, Entries: []Entry{{SID: users, Mask: 0x116}}}, Write, true, users},
+		"ProgramData above ours":    {Access{Owner: System, Entries: []Entry{{SID: users, Mask: 0x116}}}, Displace, false, ""},
+		"generic rights, handed down": {Access{Owner: System,
+			Entries: []Entry{{SID: users, Mask: 0x40000000, Flags: InheritOnly}}}, Write, true, users},
+		"a refusal": {Access{Owner: System, Entries: []Entry{{SID: users, Mask: 0x1F01FF, Deny: true}}},
+			Write, true, ""},
 	} {
 		if got := c.access.Stranger(c.rights, c.below, func(string) bool { return false }); got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
@@ -46,7 +49,8 @@ func TestAWishSettles(t *testing.T) {
 	}
 	rapid.Check(t, func(t *rapid.T) {
 		has := Access{Owner: System, Entries: entries(0, ToFiles, Inherited).Draw(t, "has")}
-		wish := Wish{Entries: entries(0, ToFiles).Draw(t, "wish"), Inherit: rapid.Bool().Draw(t, "inherit"), Reset: rapid.Bool().Draw(t, "reset")}
+		wish := Wish{Entries: entries(0, ToFiles).Draw(t, "wish"), Inherit: rapid.Bool().Draw(t, "inherit"),
+			Reset: rapid.Bool().Draw(t, "reset")}
 		once := has.Granted(wish)
 		twice := once.Granted(wish)
 		if len(once.Lacking(twice))+len(twice.Lacking(once))+len(once.Lacking(Access{Entries: wish.Entries})) > 0 {

@@ -151,7 +151,8 @@ func (f fleet) commands(t *testing.T) {
 	expect(t, script.Get("retcode"), 3)
 	mentions(t, f.call(t, "cmd.run", sleeper, "timeout=2"), "Timed out")
 	rig.Await(t, "the end of what timed out", func() bool { return len(processes("test.sleep 987")) == 0 })
-	mentions(t, f.wine.must("wine", "cmd", "/c", strings.TrimSuffix(program, ".exe")+"-call.bat", "--local", "grains.get", "os"), "Windows")
+	mentions(t, f.wine.must("wine", "cmd", "/c", strings.TrimSuffix(program, ".exe")+"-call.bat", "--local", "grains.get",
+		"os"), "Windows")
 	out, _ := f.wine.try("wine", program, "master")
 	mentions(t, out, "run on Unix alone")
 }
@@ -171,14 +172,16 @@ func (f fleet) retcodes(t *testing.T) {
 
 // schedule adds the job through salt-call, which reaches the service over its pipe.
 func (f fleet) schedule(t *testing.T) {
-	f.wine.must("wine", program, "call", "schedule.add", "tick", "function=cmd.run", `job_args=['echo tick>> C:\ticks.txt']`, "seconds=1")
+	f.wine.must("wine", program, "call", "schedule.add", "tick", "function=cmd.run", `job_args=['echo tick>> C:\ticks.txt']`,
+		"seconds=1")
 	rig.Await(t, "two runs", func() bool { return strings.Count(f.wine.read("ticks.txt"), "tick") >= 2 })
 	mentions(t, f.call(t, "schedule.delete", "tick"), "Deleted")
 }
 
 func (f fleet) beacons(t *testing.T) {
 	for name, settings := range map[string]string{
-		"diskusage": `[{'c:\': 0%}, interval: 1]`, "memusage": "[percent: 0%, interval: 1]", "ps": "[processes: {salt.exe: running}, interval: 1]",
+		"diskusage": `[{'c:\': 0%}, interval: 1]`, "memusage": "[percent: 0%, interval: 1]",
+		"ps": "[processes: {salt.exe: running}, interval: 1]",
 	} {
 		mentions(t, f.call(t, "beacons.add", name, settings), "Added")
 		_, err := f.Salt("run", "state.event", "salt/beacon/win/"+name+"/*", "count=1", "quiet=True")
@@ -219,7 +222,9 @@ func (f fleet) startSleeper(t *testing.T) (jid string) {
 func (f fleet) awaitInterruption(t *testing.T, jid string) {
 	t.Helper()
 	rig.Await(t, "the end of the job's processes", func() bool { return len(processes("test.sleep 987")) == 0 })
-	rig.Await(t, "the status interrupted", func() bool { return strings.Contains(value.Repr(f.Ask("jobs.statuses", jid)), "interrupted") })
+	rig.Await(t, "the status interrupted", func() bool {
+		return strings.Contains(value.Repr(f.Ask("jobs.statuses", jid)), "interrupted")
+	})
 }
 
 func (f fleet) killJob(t *testing.T) {

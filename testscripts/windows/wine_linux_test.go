@@ -56,7 +56,8 @@ func isolate(t *testing.T) (inside bool) {
 		run(t, "", []string{"CGO_ENABLED=0", "GOOS=windows", "GOARCH=amd64"},
 			"go", "build", "-trimpath", "-ldflags=-s -w", "-tags", "urfave_cli_no_docs", "-o", program, "salt")
 	}
-	again := exec.CommandContext(t.Context(), unshare[0], append(unshare[1:], os.Args[0], "-test.v", "-test.run=^"+t.Name()+"$")...)
+	again := exec.CommandContext(t.Context(), unshare[0],
+		append(unshare[1:], os.Args[0], "-test.v", "-test.run=^"+t.Name()+"$")...)
 	again.Env = append(os.Environ(), insideVariable+"=1", programVariable+"="+program, "SALT_TEST_BINARY="+conformance.Binary(t))
 	again.Stdout, again.Stderr = t.Output(), t.Output()
 	if err := again.Run(); err != nil {

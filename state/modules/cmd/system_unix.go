@@ -57,7 +57,8 @@ func (o *options) loginEnvironment(ctx context.Context, env *function.Env, user 
 	}
 	marker := rand.Text() // a profile may print what it likes
 	script := "printf " + marker + "; env -0; printf " + marker
-	command := proc.Command{Argv: []string{"su", "-s", shell, "-l", "-c", script, "--", who.Name}, Dir: "/", Timeout: loginTimeout}
+	command := proc.Command{Argv: []string{"su", "-s", shell, "-l", "-c", script, "--", who.Name}, Dir: "/",
+		Timeout: loginTimeout}
 	if os.Geteuid() != 0 || env.Proc.Which("su") == "" {
 		command.Argv, command.User = []string{shell, "-l", "-c", script}, user
 	}
@@ -92,7 +93,9 @@ func (o *options) setLine(command *proc.Command, env *function.Env, text string,
 func decode(output, encoding string) (string, error) { return charset.Decode(output, encoding) }
 
 // launchScript runs a staged script, and removes it.
-func (o *options) launchScript(ctx context.Context, env *function.Env, script string, args scriptArgs, useShell bool) (Report, error) {
+func (o *options) launchScript(
+	ctx context.Context, env *function.Env, script string, args scriptArgs, useShell bool,
+) (Report, error) {
 	text := strings.TrimSpace(proc.Quote(script) + " " + string(args))
 	if o.Background && useShell {
 		return o.run(ctx, env, line{text: text + "\nrm -f " + proc.Quote(script)}, true)

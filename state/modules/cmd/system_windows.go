@@ -51,7 +51,8 @@ func (o *options) setLine(command *proc.Command, env *function.Env, text string,
 	case !strings.EqualFold(filepath.Base(shell), "cmd.exe"):
 		command.Argv = []string{shell, "-c", text}
 	case strings.ContainsAny(text, "\r\n"):
-		return errors.New("cmd.exe would run only the first line; join the lines with &&, or use cmd.script or 'shell: powershell'")
+		return errors.New("cmd.exe would run only the first line; " +
+			"join the lines with &&, or use cmd.script or 'shell: powershell'")
 	default:
 		command.Argv, command.Line = []string{shell}, proc.ShellLine(shell, text)
 	}
@@ -123,6 +124,7 @@ func letRead(path, user string) error {
 	if err = cmp.Or(unknown, err); err != nil {
 		return err
 	}
-	access.Entries = append(access.Entries, winacl.Entry{SID: sid, Mask: windows.FILE_GENERIC_READ | windows.FILE_GENERIC_EXECUTE})
+	access.Entries = append(access.Entries,
+		winacl.Entry{SID: sid, Mask: windows.FILE_GENERIC_READ | windows.FILE_GENERIC_EXECUTE})
 	return winacl.Set(path, access)
 }

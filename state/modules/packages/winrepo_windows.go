@@ -77,7 +77,8 @@ func (w installers) catalogue(ctx context.Context) (catalogue, error) {
 			if c.files++; err != nil {
 				return c, err
 			}
-			document, err := render.Data(ctx, w.env, render.Request{Name: entry.Path, Path: entry.Path, Text: text, Saltenv: source.Saltenv})
+			document, err := render.Data(ctx, w.env,
+				render.Request{Name: entry.Path, Path: entry.Path, Text: text, Saltenv: source.Saltenv})
 			if err == nil {
 				err = c.Add(document.Value)
 			}

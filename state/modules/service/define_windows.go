@@ -51,7 +51,8 @@ func create(ctx context.Context, env *function.Env, a struct {
 	}
 	defer control.Disconnect() //nolint:errcheck // nothing can be done about it
 	s, err := control.CreateService(a.Name, strings.Trim(a.Program, `"`), mgr.Config{
-		StartType: uint32(kind), ErrorControl: mgr.ErrorNormal, DisplayName: cmp.Or(a.DisplayName, a.Name), Description: a.Description,
+		StartType: uint32(kind), ErrorControl: mgr.ErrorNormal, DisplayName: cmp.Or(a.DisplayName, a.Name),
+		Description:      a.Description,
 		DelayedAutoStart: a.Delayed, Dependencies: a.Needs, ServiceStartName: a.Account, Password: a.Password,
 	}, words[1:]...)
 	if err != nil {
@@ -74,10 +75,12 @@ func describe(_ context.Context, _ *function.Env, a named) (info *value.Dict, er
 	err = withService(a.Name, 0, func(s *mgr.Service) error {
 		c, err := s.Config()
 		status, failure := s.Query()
-		states := []string{"", "Stopped", "Start Pending", "Stop Pending", "Running", "Continue Pending", "Pause Pending", "Paused"}
+		states := []string{"", "Stopped", "Start Pending", "Stop Pending", "Running", "Continue Pending", "Pause Pending",
+			"Paused"}
 		info = value.NewDict(
 			"BinaryPath", c.BinaryPathName, "DisplayName", c.DisplayName, "Description", c.Description,
-			"ServiceAccount", c.ServiceStartName, "Dependencies", value.Strings(c.Dependencies), "LoadOrderGroup", c.LoadOrderGroup,
+			"ServiceAccount", c.ServiceStartName, "Dependencies", value.Strings(c.Dependencies), "LoadOrderGroup",
+			c.LoadOrderGroup,
 			"StartType", startTypes()[c.StartType%5], "StartTypeDelayed", c.DelayedAutoStart,
 			"Status", states[status.State%8], "Status_ExitCode", int(status.Win32ExitCode),
 		)

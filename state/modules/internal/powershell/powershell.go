@@ -27,7 +27,8 @@ func Argv(shell string, rest ...string) []string {
 func AsJSON(script string, depth int) string {
 	return fmt.Sprintf("$ProgressPreference = 'SilentlyContinue'; $WarningPreference = 'SilentlyContinue'; "+
 		"try { [Console]::OutputEncoding = New-Object Text.UTF8Encoding $false } catch {}; "+
-		"try { & {\n%s\n} | ConvertTo-Json -Compress -Depth %d } catch { [Console]::Error.WriteLine($_); exit 1 }", script, depth)
+		"try { & {\n%s\n} | ConvertTo-Json -Compress -Depth %d } catch { [Console]::Error.WriteLine($_); exit 1 }", script,
+		depth)
 }
 
 // Parse reads what AsJSON printed. No output is None.

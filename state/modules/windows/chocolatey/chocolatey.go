@@ -19,22 +19,23 @@ import (
 // Module returns the chocolatey function and states.
 func Module() function.Module {
 	return function.Module{Name: "chocolatey", Functions: []function.Function{
-		function.Query("list", "Return the installed packages, by lower-case name.", func(ctx context.Context, env *function.Env, a struct {
-			Narrow string `arg:"narrow" doc:"Only the packages whose names hold this."`
-			Local  bool   `arg:"local_only,keyword" doc:"Must be True: searching the sources is not supported."`
-		}) (map[string][]string, error) {
-			if !a.Local {
-				return nil, errors.New("searching the sources is not supported; give local_only=True")
-			}
-			all, err := installed(ctx, env)
-			found := map[string][]string{}
-			for name, version := range all {
-				if strings.Contains(name, strings.ToLower(a.Narrow)) {
-					found[name] = []string{version}
+		function.Query("list", "Return the installed packages, by lower-case name.",
+			func(ctx context.Context, env *function.Env, a struct {
+				Narrow string `arg:"narrow" doc:"Only the packages whose names hold this."`
+				Local  bool   `arg:"local_only,keyword" doc:"Must be True: searching the sources is not supported."`
+			}) (map[string][]string, error) {
+				if !a.Local {
+					return nil, errors.New("searching the sources is not supported; give local_only=True")
 				}
-			}
-			return found, err
-		}),
+				all, err := installed(ctx, env)
+				found := map[string][]string{}
+				for name, version := range all {
+					if strings.Contains(name, strings.ToLower(a.Narrow)) {
+						found[name] = []string{version}
+					}
+				}
+				return found, err
+			}),
 	}, States: []function.State{
 		function.DefineState("installed", "Install a package, at a version if one is given.", planInstalled),
 		function.DefineState("upgraded", "Have a package at its newest version, or at least a given one.", planUpgraded),
@@ -117,7 +118,8 @@ func options(pairs ...value.Value) (words []string) {
 }
 
 func (a installArgs) options() []string {
-	return options("version", a.Version, "allow-downgrade", a.Version != "", "source", a.Source, "force", a.Force, "prerelease", a.Previews,
+	return options("version", a.Version, "allow-downgrade", a.Version != "", "source", a.Source, "force", a.Force,
+		"prerelease", a.Previews,
 		"install-arguments", a.InstallArgs, "override-arguments", a.Override, "forcex86", a.Narrow,
 		"package-parameters", a.PackageArgs, "execution-timeout", a.Timeout)
 }

@@ -7,7 +7,8 @@ import (
 )
 
 func TestVersionsListsAndOptions(t *testing.T) {
-	for pair, want := range map[[2]string]int{{"1.2", "1.2.0"}: 0, {"1.10", "1.9"}: 1, {"1.2-beta", "1.2"}: -1, {"1.4.0", "2"}: -1} {
+	for pair, want := range map[[2]string]int{{"1.2", "1.2.0"}: 0, {"1.10", "1.9"}: 1, {"1.2-beta", "1.2"}: -1,
+		{"1.4.0", "2"}: -1} {
 		if got := compare(pair[0], pair[1]); got != want {
 			t.Errorf("%v: got %d", pair, got)
 		}

@@ -122,7 +122,8 @@ func groupAbsent(ctx context.Context, env *function.Env, a named) (function.Plan
 		return function.Unchanged("Group not present"), err
 	}
 	return ensure.Change{
-		Would: "Group " + a.Name + " is set for removal", Done: "Removed group " + a.Name, Failed: "Failed to remove group " + a.Name,
+		Would: "Group " + a.Name + " is set for removal", Done: "Removed group " + a.Name,
+		Failed:  "Failed to remove group " + a.Name,
 		Changes: value.NewDict(a.Name, ""),
 	}.By(powershell.Action(env.Proc, findGroup+"$g | Remove-LocalGroup", value.NewDict("name", a.Name))), nil
 }

@@ -60,7 +60,9 @@ if ($null -ne $a.description) { $u | Set-LocalUser -Description $a.description }
 foreach ($g in $a.join) { Add-LocalGroupMember -Name $g -Member $u }
 foreach ($g in $a.leave) { Remove-LocalGroupMember -Name $g -Member $u }`
 
-	removeUser = findUser + `if ($a.purge) { Get-CimInstance Win32_UserProfile | Where-Object SID -eq $u.SID.Value | Remove-CimInstance }
+	removeUser = findUser + `if ($a.purge) {
+  Get-CimInstance Win32_UserProfile | Where-Object SID -eq $u.SID.Value | Remove-CimInstance
+}
 $u | Remove-LocalUser`
 )
 
@@ -84,7 +86,7 @@ func without(names, others []string) []string {
 type userArgs struct {
 	named
 	Password     string    `arg:"password" doc:"The password, in plain text."`
-	Enforce      bool      `arg:"enforce_password" default:"true" doc:"Set it for an existing user too. Checking it is a logon attempt."`
+	Enforce      bool      `arg:"enforce_password" default:"true" doc:"Also for an existing user, after a trial logon."`
 	FullName     *string   `arg:"fullname" doc:"The full name."`
 	Description  *string   `arg:"win_description" doc:"The description."`
 	Groups       *[]string `arg:"groups" doc:"The local groups that the user is in."`

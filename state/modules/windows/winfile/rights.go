@@ -13,7 +13,9 @@ import (
 )
 
 func basicRights() map[string]uint32 {
-	return map[string]uint32{"full_control": 0x1F01FF, "modify": 0x1301BF, "read_execute": 0x1200A9, "read": 0x120089, "write": 0x100116}
+	return map[string]uint32{
+		"full_control": 0x1F01FF, "modify": 0x1301BF, "read_execute": 0x1200A9, "read": 0x120089, "write": 0x100116,
+	}
 }
 
 func advancedRights() map[string]uint32 {

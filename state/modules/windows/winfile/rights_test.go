@@ -19,7 +19,8 @@ func TestPermissionsAreReadAndReported(t *testing.T) {
 	if got := value.Repr(differences(has, wanted, func(id string) string { return id })); got != want {
 		t.Error(got)
 	}
-	for _, given := range []value.Value{"read", value.NewDict("perms", "all"), value.NewDict("perms", "read", "applies_to", "x")} {
+	for _, given := range []value.Value{"read", value.NewDict("perms", "all"),
+		value.NewDict("perms", "read", "applies_to", "x")} {
 		if _, err := entry("staff", false, true, given); err == nil {
 			t.Errorf("%s was accepted", value.Repr(given))
 		}

@@ -109,7 +109,7 @@ func guarded(state function.State) function.Planner {
 			return inner(ctx, env, rest)
 		}
 		if slices.Contains(value.Texts(value.Listify(rest.Get("recurse"))), "user") {
-			return function.Refused("'recurse' of an owner is not supported on Windows; permissions are inherited by applies_to"), nil
+			return function.Refused("'recurse' of an owner is not supported on Windows"), nil
 		}
 		t := target{path: localfs.RealPath(string(w.Name)), filled: state.Name == "recurse"}
 		t.isNew = !localfs.Exists(t.path)

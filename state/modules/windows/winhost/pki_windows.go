@@ -150,16 +150,21 @@ func planImport(ctx context.Context, env *function.Env, a importArgs) (function.
 		return function.Plan{}, err
 	}
 	var all []string
-	if err := a.each(data, false, func(c *windows.CertContext) error { all = append(all, thumbprint(c)); return nil }); err != nil {
+	if err := a.each(data, false, func(c *windows.CertContext) error {
+		all = append(all, thumbprint(c))
+		return nil
+	}); err != nil {
 		return function.Plan{}, fmt.Errorf("cannot read %s: %w", location, err)
 	}
 	lacking := strings.Join(slices.DeleteFunc(slices.Clone(all), func(print string) bool { return have.Has(print) }), ", ")
 	if lacking == "" {
 		return function.Unchanged("Certificate '%s' already contained in store: %s", strings.Join(all, ", "), a.certStore), nil
 	}
-	subject, into, changes := "Certificate '"+lacking+"' ", "imported into store: "+a.String(), value.NewDict("old", nil, "new", lacking)
+	subject, into, changes := "Certificate '"+lacking+"' ", "imported into store: "+a.String(),
+		value.NewDict("old", nil, "new", lacking)
 	return ensure.Change{
-		Would: subject + "will be " + into, Planned: changes, Done: subject + into, Changes: changes, Failed: subject + "unable to be " + into,
+		Would: subject + "will be " + into, Planned: changes, Done: subject + into, Changes: changes,
+		Failed: subject + "unable to be " + into,
 	}.By(func(context.Context) error {
 		return a.with(0, func(store windows.Handle) error {
 			return a.each(data, true, func(c *windows.CertContext) error {
@@ -178,9 +183,11 @@ func planRemoval(_ context.Context, _ *function.Env, a struct {
 	if have, err := a.list(); !have.Has(wanted) {
 		return function.Unchanged("Certificate '%s' already removed from store: %s", wanted, a.certStore), err
 	}
-	subject, from, changes := "Certificate '"+wanted+"' ", "removed from store: "+a.String(), value.NewDict("old", wanted, "new", nil)
+	subject, from, changes := "Certificate '"+wanted+"' ", "removed from store: "+a.String(),
+		value.NewDict("old", wanted, "new", nil)
 	return ensure.Change{
-		Would: subject + "will be " + from, Planned: changes, Done: subject + from, Changes: changes, Failed: subject + "unable to be " + from,
+		Would: subject + "will be " + from, Planned: changes, Done: subject + from, Changes: changes,
+		Failed: subject + "unable to be " + from,
 	}.By(func(context.Context) error {
 		return a.with(0, func(store windows.Handle) error {
 			return certificates(store, func(c *windows.CertContext) error {

@@ -21,7 +21,9 @@ func SystemModule() function.Module {
 		function.Query("get_pending_reboot", "Say whether anything waits for a reboot.", plain(rebootIsPending)),
 		function.Query("get_pending_reboot_details", "Say what waits for a reboot.", plain(pendingReasons)),
 		function.Query("get_reboot_required_witnessed", "Say whether an installer has asked for a reboot.", plain(witnessed)),
-		function.Query("get_computer_name", "Return the machine's name.", plain(func() string { return computerName("ActiveComputerName") })),
+		function.Query("get_computer_name", "Return the machine's name.", plain(func() string {
+			return computerName("ActiveComputerName")
+		})),
 		function.Define("set_reboot_required_witnessed", "Remember until the next boot that one is needed.",
 			func(context.Context, *function.Env, function.NoArgs) (bool, error) { return true, WitnessReboot() }),
 		function.Define("reboot", "Schedule a reboot.", func(ctx context.Context, env *function.Env, a struct {
@@ -35,12 +37,13 @@ func SystemModule() function.Module {
 			}
 			return true, departure{Timeout: a.Timeout, InSeconds: a.InSeconds, Force: true}.schedule(ctx, env, true)
 		}),
-		function.Define("shutdown", "Schedule a shutdown.", func(ctx context.Context, env *function.Env, a shutdownArgs) (bool, error) {
-			if a.IfPending && !rebootIsPending() {
-				return false, nil
-			}
-			return true, a.schedule(ctx, env, a.Reboot)
-		}),
+		function.Define("shutdown", "Schedule a shutdown.",
+			func(ctx context.Context, env *function.Env, a shutdownArgs) (bool, error) {
+				if a.IfPending && !rebootIsPending() {
+					return false, nil
+				}
+				return true, a.schedule(ctx, env, a.Reboot)
+			}),
 	}, States: []function.State{
 		function.DefineState("reboot", "Schedule a reboot, by default only if one is pending.", planReboot),
 		function.DefineState("shutdown", "Schedule a shutdown.", planShutdown),
@@ -75,7 +78,9 @@ const (
 )
 
 func computerName(which string) string {
-	return readKey(control+`ComputerName\`+which, func(k registry.Key) (string, uint32, error) { return k.GetStringValue("ComputerName") })
+	return readKey(control+`ComputerName\`+which, func(k registry.Key) (string, uint32, error) {
+		return k.GetStringValue("ComputerName")
+	})
 }
 
 func number(path, name string) uint64 {
@@ -96,7 +101,8 @@ func WitnessReboot() error {
 	parent.Close()
 	const volatile = 1
 	var key registry.Key
-	status, _, _ := createKey.Call(uintptr(registry.LOCAL_MACHINE), uintptr(unsafe.Pointer(windows.StringToUTF16Ptr(witnessKey))),
+	status, _, _ := createKey.Call(uintptr(registry.LOCAL_MACHINE),
+		uintptr(unsafe.Pointer(windows.StringToUTF16Ptr(witnessKey))),
 		0, 0, volatile, registry.SET_VALUE, 0, uintptr(unsafe.Pointer(&key)), 0)
 	if status != 0 {
 		return windows.Errno(status)
@@ -107,17 +113,20 @@ func WitnessReboot() error {
 
 func pendingReasons() *value.Dict {
 	renames := func(name string) bool {
-		return len(readKey(control+"Session Manager", func(k registry.Key) ([]string, uint32, error) { return k.GetStringsValue(name) })) > 0
+		return len(readKey(control+"Session Manager",
+			func(k registry.Key) ([]string, uint32, error) { return k.GetStringsValue(name) })) > 0
 	}
 	const servicing, netlogon = current + `Component Based Servicing\`, `SYSTEM\CurrentControlSet\Services\Netlogon\`
 	next := computerName("ComputerName")
 	return value.NewDict(
-		"Pending Component Servicing", hasKey(servicing+"RebootPending") || hasKey(servicing+"RebootInProgress") || hasKey(servicing+"PackagesPending"),
+		"Pending Component Servicing", hasKey(servicing+"RebootPending") || hasKey(servicing+"RebootInProgress") ||
+			hasKey(servicing+"PackagesPending"),
 		"Pending Computer Rename", next != "" && !strings.EqualFold(next, computerName("ActiveComputerName")),
 		"Pending File Rename", renames("PendingFileRenameOperations") || renames("PendingFileRenameOperations2"),
 		"Pending Join Domain", hasKey(netlogon+"JoinDomain") || hasKey(netlogon+"AvoidSpnSet"),
 		"Pending ServerManager", number(`SOFTWARE\Microsoft\ServerManager`, "CurrentRebootAttempts") != 0,
-		"Pending Update", hasKey(current+`WindowsUpdate\Auto Update\RebootRequired`) || hasKey(current+`WindowsUpdate\Auto Update\PostRebootReporting`),
+		"Pending Update", hasKey(current+`WindowsUpdate\Auto Update\RebootRequired`) ||
+			hasKey(current+`WindowsUpdate\Auto Update\PostRebootReporting`),
 		"Pending Update Exe Volatile", number(`SOFTWARE\Microsoft\Updates`, "UpdateExeVolatile") != 0,
 		"Reboot Required Witnessed", witnessed(),
 	)
@@ -186,7 +195,8 @@ func planShutdown(_ context.Context, env *function.Env, a shutdownState) (functi
 		return function.Unchanged("System %s has been skipped because no reboot was pending", action), nil
 	}
 	return ensure.Change{
-		Would: "Will attempt to schedule a " + action, Done: "Request to " + action + " was successful", Failed: "Request to " + action + " failed",
+		Would: "Will attempt to schedule a " + action, Done: "Request to " + action + " was successful",
+		Failed:  "Request to " + action + " failed",
 		Changes: value.NewDict("old", "No reboot or shutdown was scheduled", "new", "A "+action+" has been scheduled"),
 	}.By(func(ctx context.Context) error { return a.schedule(ctx, env, a.Reboot) }), nil
 }

@@ -15,16 +15,18 @@ import (
 // TimezoneModule returns the timezone functions and state.
 func TimezoneModule() function.Module {
 	return function.Module{Name: "timezone", Functions: []function.Function{
-		function.Query("get_zone", "Return the time zone's name.", func(context.Context, *function.Env, function.NoArgs) (string, error) {
-			current, err := currentZone()
-			_, name := zoneOf(current)
-			return name, err
-		}),
+		function.Query("get_zone", "Return the time zone's name.",
+			func(context.Context, *function.Env, function.NoArgs) (string, error) {
+				current, err := currentZone()
+				_, name := zoneOf(current)
+				return name, err
+			}),
 		function.Query("zone_compare", "Say whether the machine is in a time zone.",
 			func(_ context.Context, _ *function.Env, a zoneArgs) (bool, error) { return inZone(a.Zone) }),
-		function.Define("set_zone", "Set the time zone.", func(ctx context.Context, env *function.Env, a zoneArgs) (bool, error) {
-			return true, setZone(ctx, env, a.Zone)
-		}),
+		function.Define("set_zone", "Set the time zone.",
+			func(ctx context.Context, env *function.Env, a zoneArgs) (bool, error) {
+				return true, setZone(ctx, env, a.Zone)
+			}),
 	}, States: []function.State{function.DefineState("system", "Set the time zone.", planZone)}}
 }
 
@@ -33,7 +35,8 @@ type zoneArgs struct {
 }
 
 func currentZone() (string, error) {
-	key, err := registry.OpenKey(registry.LOCAL_MACHINE, `SYSTEM\CurrentControlSet\Control\TimeZoneInformation`, registry.QUERY_VALUE)
+	key, err := registry.OpenKey(registry.LOCAL_MACHINE, `SYSTEM\CurrentControlSet\Control\TimeZoneInformation`,
+		registry.QUERY_VALUE)
 	if err != nil {
 		return "", err
 	}

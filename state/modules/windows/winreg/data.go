@@ -63,7 +63,8 @@ func narrow(raw string) string {
 func encode(kindName string, v value.Value) (datum, error) {
 	kind := slices.Index(kindNames(), strings.ToUpper(kindName))
 	if kind < text || kindName == "" {
-		return datum{}, fmt.Errorf("vtype must be REG_SZ, REG_EXPAND_SZ, REG_MULTI_SZ, REG_DWORD, REG_QWORD or REG_BINARY, not '%s'", kindName)
+		return datum{}, fmt.Errorf("vtype must be REG_SZ, REG_EXPAND_SZ, REG_MULTI_SZ, REG_DWORD, REG_QWORD or REG_BINARY, "+
+			"not '%s'", kindName)
 	}
 	d, written := datum{kind: uint32(kind)}, ""
 	if data, isBytes := v.(value.Bytes); isBytes {

@@ -39,7 +39,8 @@ func TestPlacingAFolderSettlesAndKeepsTheRest(t *testing.T) {
 		index := rapid.Ptr(rapid.IntRange(-6, 6), true).Draw(t, "index")
 		once := placed(path, name, index)
 		others := func(all []string) []string { return slices.DeleteFunc(slices.Clone(all), sameFolder(name)) }
-		if !slices.ContainsFunc(once, sameFolder(name)) || !slices.Equal(once, placed(once, name, index)) || !slices.Equal(others(once), others(path)) {
+		if !slices.ContainsFunc(once, sameFolder(name)) || !slices.Equal(once, placed(once, name, index)) ||
+			!slices.Equal(others(once), others(path)) {
 			t.Fatalf("got %q", once)
 		}
 	})

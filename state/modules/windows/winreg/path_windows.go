@@ -19,16 +19,18 @@ func PathModule() function.Module {
 	return function.Module{Name: "win_path", Functions: []function.Function{
 		function.Query("get_path", "List the folders of the machine's PATH.",
 			func(context.Context, *function.Env, function.NoArgs) ([]string, error) { return machinePath() }),
-		function.Query("exists", "Say whether a folder is in it.", func(_ context.Context, _ *function.Env, a folderArgs) (bool, error) {
-			path, err := machinePath()
-			return slices.ContainsFunc(path, sameFolder(a.Folder)), err
-		}),
+		function.Query("exists", "Say whether a folder is in it.",
+			func(_ context.Context, _ *function.Env, a folderArgs) (bool, error) {
+				path, err := machinePath()
+				return slices.ContainsFunc(path, sameFolder(a.Folder)), err
+			}),
 		function.Define("add", "Put a folder in it.", func(_ context.Context, env *function.Env, a folderArgs) (bool, error) {
 			return true, editPath(env, a.Folder, adding(a.Index))
 		}),
-		function.Define("remove", "Take a folder out of it.", func(_ context.Context, env *function.Env, a folderArgs) (bool, error) {
-			return true, editPath(env, a.Folder, removing)
-		}),
+		function.Define("remove", "Take a folder out of it.",
+			func(_ context.Context, env *function.Env, a folderArgs) (bool, error) {
+				return true, editPath(env, a.Folder, removing)
+			}),
 		function.Define("rehash", "Tell running programs that it has changed.", rehash),
 	}, States: []function.State{
 		function.DefineState("exists", "Have a folder in the machine's PATH.", inPath),

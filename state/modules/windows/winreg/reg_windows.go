@@ -15,23 +15,27 @@ func Module() function.Module {
 	return function.Module{Name: "reg", Functions: []function.Function{
 		function.Query("read_value", "Return a value with its type.", readValue),
 		function.Query("list_values", "Return the values of a key.", listValues),
-		function.Query("list_keys", "List the keys in a key.", func(_ context.Context, _ *function.Env, a keyArgs) ([]string, error) {
-			return a.key().list(registry.Key.ReadSubKeyNames)
-		}),
-		function.Query("key_exists", "Say whether a key exists.", func(_ context.Context, _ *function.Env, a keyArgs) (bool, error) {
-			return a.key().exists()
-		}),
-		function.Query("value_exists", "Say whether a value exists.", func(_ context.Context, _ *function.Env, a valueArgs) (bool, error) {
-			_, exists, err := a.key().read(a.Name)
-			return exists, err
-		}),
+		function.Query("list_keys", "List the keys in a key.",
+			func(_ context.Context, _ *function.Env, a keyArgs) ([]string, error) {
+				return a.key().list(registry.Key.ReadSubKeyNames)
+			}),
+		function.Query("key_exists", "Say whether a key exists.",
+			func(_ context.Context, _ *function.Env, a keyArgs) (bool, error) {
+				return a.key().exists()
+			}),
+		function.Query("value_exists", "Say whether a value exists.",
+			func(_ context.Context, _ *function.Env, a valueArgs) (bool, error) {
+				_, exists, err := a.key().read(a.Name)
+				return exists, err
+			}),
 		function.Define("set_value", "Set a value, making its key.", writeValue),
-		function.Define("delete_value", "Remove a value.", func(_ context.Context, _ *function.Env, a valueArgs) (value.Value, error) {
-			if removed, err := a.key().erase(a.Name); !removed {
-				return nil, err
-			}
-			return true, nil
-		}),
+		function.Define("delete_value", "Remove a value.",
+			func(_ context.Context, _ *function.Env, a valueArgs) (value.Value, error) {
+				if removed, err := a.key().erase(a.Name); !removed {
+					return nil, err
+				}
+				return true, nil
+			}),
 		function.Define("delete_key_recursive", "Remove a key and all that it holds.", deleteTree),
 		function.Define("broadcast_change", "Tell running programs that the environment has changed.", rehash),
 	}, States: []function.State{

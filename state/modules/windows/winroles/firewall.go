@@ -16,9 +16,10 @@ func FirewallModules() []function.Module {
 	return []function.Module{{Name: "firewall", Functions: []function.Function{
 		function.Query("get_config", "Say which profiles are enabled.", profiles),
 		function.Query("rule_exists", "Say whether a rule of that name exists.", ruleExists),
-		function.Define("delete_rule", "Remove the rules of a name.", func(ctx context.Context, env *function.Env, a ruleName) (bool, error) {
-			return true, powershell.Action(env.Proc, findRule+" | Remove-NetFirewallRule", value.NewDict("name", a.Name))(ctx)
-		}),
+		function.Define("delete_rule", "Remove the rules of a name.",
+			func(ctx context.Context, env *function.Env, a ruleName) (bool, error) {
+				return true, powershell.Action(env.Proc, findRule+" | Remove-NetFirewallRule", value.NewDict("name", a.Name))(ctx)
+			}),
 	}}, {Name: "win_firewall", States: []function.State{
 		function.DefineState("enabled", "Switch a profile on.", switched(true).plan),
 		function.DefineState("disabled", "Switch a profile off.", switched(false).plan),
@@ -30,7 +31,8 @@ const (
 	readProfiles  = `$on = @{}; Get-NetFirewallProfile | ForEach-Object { $on[$_.Name] = "$($_.Enabled)" -ne 'False' }; $on`
 	writeProfiles = `Set-NetFirewallProfile -Name $a.names -Enabled $a.enabled`
 	findRule      = `Get-NetFirewallRule | Where-Object DisplayName -eq $a.name`
-	writeRule     = `$rule = @{}; $a.PSObject.Properties | ForEach-Object { $rule[$_.Name] = $_.Value }; $null = New-NetFirewallRule @rule`
+	writeRule     = `$rule = @{}; $a.PSObject.Properties | ForEach-Object { $rule[$_.Name] = $_.Value }
+$null = New-NetFirewallRule @rule`
 )
 
 func profiles(ctx context.Context, env *function.Env, _ function.NoArgs) (*value.Dict, error) {
@@ -109,5 +111,6 @@ func addRule(ctx context.Context, env *function.Env, a ruleArgs) (function.Plan,
 		return function.Unchanged("A rule with that name already exists"), err
 	}
 	changes := value.NewDict("new rule", a.Name)
-	return ensure.Change{Planned: changes, Changes: changes, Failed: "Could not add rule"}.By(powershell.Action(env.Proc, writeRule, rule)), nil
+	return ensure.Change{Planned: changes, Changes: changes,
+		Failed: "Could not add rule"}.By(powershell.Action(env.Proc, writeRule, rule)), nil
 }

@@ -22,7 +22,8 @@ func TestFeaturesBelowAreInstalledUnlessExcluded(t *testing.T) {
 
 func TestARuleTakesNetshsWords(t *testing.T) {
 	a := ruleArgs{Ports: []string{"80,443"}, Protocol: "TCP", Action: "allow", Direction: "in", Remote: []string{"any"}}
-	if rule, err := a.parameters(); err != nil || value.Repr(rule.Get("LocalPort")) != "['80', '443']" || rule.Text("Direction") != "inbound" {
+	if rule, err := a.parameters(); err != nil || value.Repr(rule.Get("LocalPort")) != "['80', '443']" ||
+		rule.Text("Direction") != "inbound" {
 		t.Error(value.Repr(rule), err)
 	}
 	a.Protocol = "icmpv4:8,any"

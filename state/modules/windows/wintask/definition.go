@@ -67,7 +67,8 @@ func period(text string) (string, error) {
 		return "", nil
 	}
 	count, unit, _ := strings.Cut(text, " ")
-	form := map[string]string{"second": "PT%dS", "minute": "PT%dM", "hour": "PT%dH", "day": "P%dD"}[strings.TrimSuffix(unit, "s")]
+	form := map[string]string{"second": "PT%dS", "minute": "PT%dM", "hour": "PT%dH",
+		"day": "P%dD"}[strings.TrimSuffix(unit, "s")]
 	n, err := strconv.Atoi(count)
 	if err != nil || n < 1 || form == "" {
 		return "", fmt.Errorf("'%s' is not a length of time such as '5 minutes'", text)
@@ -112,13 +113,15 @@ func (d definition) trigger() (string, error) {
 		if days == "" {
 			return "", fmt.Errorf("the trigger %s needs days_of_week", d.Trigger)
 		}
-		return element("CalendarTrigger", common, element("ScheduleByWeek", leaf("WeeksInterval", d.Weeks), element("DaysOfWeek", days))), err
+		return element("CalendarTrigger", common,
+			element("ScheduleByWeek", leaf("WeeksInterval", d.Weeks), element("DaysOfWeek", days))), err
 	case "OnBoot", "OnLogon", "OnIdle":
 		return element(strings.TrimPrefix(d.Trigger, "On")+"Trigger", common), err
 	case "OnTaskCreation":
 		return element("RegistrationTrigger", common), err
 	}
-	return "", fmt.Errorf("the trigger_type '%s' is not supported; use Once, Daily, Weekly, OnBoot, OnLogon, OnIdle or OnTaskCreation", d.Trigger)
+	return "", fmt.Errorf("the trigger_type '%s' is not supported; "+
+		"use Once, Daily, Weekly, OnBoot, OnLogon, OnIdle or OnTaskCreation", d.Trigger)
 }
 
 // document is the task in the scheduler's XML. It never holds the password.

@@ -18,10 +18,11 @@ import (
 // Module returns the task functions and states.
 func Module() function.Module {
 	return function.Module{Name: "task", Functions: []function.Function{
-		function.Query("list_tasks", "List the tasks of a folder.", func(ctx context.Context, env *function.Env, a folder) ([]string, error) {
-			names, err := powershell.Call(ctx, env.Proc, inFolder+" | ForEach-Object TaskName", identity{folder: a}.orders())
-			return value.Texts(value.Listify(names)), err
-		}),
+		function.Query("list_tasks", "List the tasks of a folder.",
+			func(ctx context.Context, env *function.Env, a folder) ([]string, error) {
+				names, err := powershell.Call(ctx, env.Proc, inFolder+" | ForEach-Object TaskName", identity{folder: a}.orders())
+				return value.Texts(value.Listify(names)), err
+			}),
 		function.Define("run", "Start a task.", func(ctx context.Context, env *function.Env, a identity) (bool, error) {
 			return true, powershell.Action(env.Proc, "Start-ScheduledTask -TaskName $a.name -TaskPath $a.path", a.orders())(ctx)
 		}),
@@ -87,7 +88,8 @@ func present(ctx context.Context, env *function.Env, a presentArgs) (function.Pl
 	orders.Update(value.NewDict("xml", document, "user", a.User, "password", a.password()))
 	changes := value.NewDict("task_found", value.NewDict("old", found != nil, "new", true),
 		"task_info", value.NewDict("cmd", a.Cmd, "trigger_type", a.Trigger))
-	return ensure.Change{Planned: changes, Changes: changes, Failed: "Failed to make the task"}.By(powershell.Action(env.Proc, writeTask, orders)), err
+	return ensure.Change{Planned: changes, Changes: changes,
+		Failed: "Failed to make the task"}.By(powershell.Action(env.Proc, writeTask, orders)), err
 }
 
 func absent(ctx context.Context, env *function.Env, a identity) (function.Plan, error) {
