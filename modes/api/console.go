@@ -49,7 +49,8 @@ func (s *Server) view(w http.ResponseWriter, r *http.Request) error {
 	packed, _ := wire.Pack(args) // it holds only text
 	query := wire.ViewQuery{Requester: wire.Requester{Credentials: &credentials}, View: r.PathValue("view"), Args: packed}
 	page, err := wire.View.Call(r.Context(), s.master.Socket(), query)
-	if status := map[wire.Code]int{wire.CodeDenied: http.StatusForbidden, wire.CodeNotFound: http.StatusNotFound}[wire.CodeOf(err)]; status != 0 {
+	statuses := map[wire.Code]int{wire.CodeDenied: http.StatusForbidden, wire.CodeNotFound: http.StatusNotFound}
+	if status := statuses[wire.CodeOf(err)]; status != 0 {
 		return refusal{status, err.Error()}
 	}
 	if err != nil {

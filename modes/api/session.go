@@ -74,7 +74,8 @@ func (s *Server) token(w http.ResponseWriter, r *http.Request) error {
 			return err
 		}
 		tokens.Append(value.NewDict(
-			"token", session.Token, "start", session.Start, "expire", session.Expire, "name", session.User, "eauth", session.Eauth))
+			"token", session.Token, "start", session.Start, "expire", session.Expire,
+			"name", session.User, "eauth", session.Eauth))
 	}
 	return reply(w, r, http.StatusOK, tokens)
 }

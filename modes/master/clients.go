@@ -81,7 +81,8 @@ func (s *Server) logFailedLogin(credentials *wire.Credentials, err error) {
 
 // forStranger leaves to the logs what a directory or an identity provider said, which may name hosts and accounts.
 func forStranger(credentials *wire.Credentials, err error) error {
-	if refusal, ok := errors.AsType[*wire.Error](err); ok && (credentials.Eauth == "ldap" || credentials.Eauth == openid.Backend) {
+	refusal, ok := errors.AsType[*wire.Error](err)
+	if ok && (credentials.Eauth == "ldap" || credentials.Eauth == openid.Backend) {
 		return refusal
 	}
 	return err
@@ -99,7 +100,9 @@ func (s *Server) clientHandlers() wire.Handlers[localUser] {
 		}
 		return s.overSSH(ctx, who, "", p, send)
 	})
-	authenticated(s, table, wire.View, func(ctx context.Context, who access.Principal, q wire.ViewQuery, send func(wire.Packed) error) error {
+	authenticated(s, table, wire.View, func(
+		ctx context.Context, who access.Principal, q wire.ViewQuery, send func(wire.Packed) error,
+	) error {
 		return console().Answer(ctx, who, q, send)
 	})
 	authenticated(s, table, wire.Watch, s.Watch)
@@ -132,7 +135,9 @@ func (s *Server) clientHandlers() wire.Handlers[localUser] {
 		s.Bus.Publish(q.Event.Tag, q.Event.Data.Dict())
 		return nil
 	})
-	wire.Handle(table, wire.Login, func(ctx context.Context, user localUser, credentials wire.Credentials) (wire.Session, error) {
+	wire.Handle(table, wire.Login, func(
+		ctx context.Context, user localUser, credentials wire.Credentials,
+	) (wire.Session, error) {
 		session, err := s.Access.Login(ctx, credentials)
 		if err != nil || credentials.Token == "" { // a token is shown again before each request
 			s.recordSession(user, string(wire.Login), credentials, session, err)

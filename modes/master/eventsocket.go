@@ -67,7 +67,8 @@ func sendEvents(ctx context.Context, listener *events.Listener, conn net.Conn) e
 			return err
 		}
 		for _, event := range queue {
-			frame, err := wire.Pack(value.NewDict("head", value.NewDict(), "body", value.Bytes(event.Tag+"\n\n"+string(event.Data))))
+			body := value.Bytes(event.Tag + "\n\n" + string(event.Data))
+			frame, err := wire.Pack(value.NewDict("head", value.NewDict(), "body", body))
 			if err != nil {
 				return err
 			}

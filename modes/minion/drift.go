@@ -48,7 +48,8 @@ func (d *Daemon) checkDriftOnce(ctx context.Context) {
 			return
 		}
 	}
-	call, _ := invoke.NewCall("state.apply", nil, value.NewDict("test", true, engine.BackgroundKeyword, true)) // it is plain data
+	keywords := value.NewDict("test", true, engine.BackgroundKeyword, true)
+	call, _ := invoke.NewCall("state.apply", nil, keywords) // it is plain data
 	job := d.ownJob(d.config.User, call)
 	job.Schedule = "drift_interval"
 	if ended := d.startOwn(job, true); ended != nil {

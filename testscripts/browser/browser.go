@@ -30,7 +30,8 @@ func Start(t testing.TB) *Page {
 	if err != nil {
 		t.Skip("needs chromium")
 	}
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(program), chromedp.NoSandbox, chromedp.DisableGPU,
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(program),
+		chromedp.NoSandbox, chromedp.DisableGPU,
 		chromedp.WindowSize(1240, 800), chromedp.WSURLReadTimeout(rig.Patience),
 		chromedp.Flag("no-proxy-server", true), chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
 	allocator, stop := chromedp.NewExecAllocator(context.Background(), options...)
@@ -89,7 +90,8 @@ func (p *Page) Await(expression string) {
 func (p *Page) Timing() (loaded, waited time.Duration) {
 	p.t.Helper()
 	times, err := chromedp.Run(p.ctx, chromedp.Evaluate[[2]float64](`[performance.now(), performance.getEntriesByType("resource")
-		.filter(entry => entry.name.includes("/data/")).reduce((sum, entry) => sum + entry.responseStart - entry.requestStart, 0)]`))
+		.filter(entry => entry.name.includes("/data/"))
+		.reduce((sum, entry) => sum + entry.responseStart - entry.requestStart, 0)]`))
 	p.must(err)
 	return time.Duration(times[0] * 1e6), time.Duration(times[1] * 1e6)
 }
@@ -128,7 +130,8 @@ func (p *Page) Press(label string) {
 	p.t.Helper()
 	p.Await(fmt.Sprintf(`(found => (found?.focus(), found && found === document.activeElement))(
 		[...(document.querySelector("dialog") ?? document).querySelectorAll("a, button, summary")].find(
-			control => control.innerText.replace(/\s+/g, "") === %q && control.checkVisibility()))`, strings.Join(strings.Fields(label), "")))
+			control => control.innerText.replace(/\s+/g, "") === %q && control.checkVisibility()))`,
+		strings.Join(strings.Fields(label), "")))
 	p.Do(chromedp.KeyEvent("\r"))
 }
 

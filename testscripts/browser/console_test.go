@@ -18,7 +18,8 @@ import (
 	"salt/testscripts/rig"
 )
 
-var pictures = flag.String("pictures", "", "a folder in which to save pictures of the console; docs/console.png is its fleet.png")
+var pictures = flag.String("pictures", "",
+	"a folder in which to save pictures of the console; docs/console.png is its fleet.png")
 
 func TestMain(m *testing.M) { conformance.Main(m) }
 
@@ -39,7 +40,8 @@ type fleet struct {
 func startFleet(t *testing.T, settings ...value.Value) fleet {
 	f, port := fleet{Page: Start(t), minions: map[string]*rig.Daemon{}}, rig.FreePort(t)
 	f.master = rig.NewMaster(t, append(settings, rig.APISettings(t, port,
-		"ada", value.NewList(".*", "@runner", "@wheel"), "bob", value.NewList(value.NewDict("web1", value.NewList("test.ping"))))...)...)
+		"ada", value.NewList(".*", "@runner", "@wheel"),
+		"bob", value.NewList(value.NewDict("web1", value.NewList("test.ping"))))...)...)
 	rig.Write(t, filepath.Join(f.master.Dir, "states/top.sls"), "base:\n  '*': [site]\n")
 	rig.Write(t, filepath.Join(f.master.Dir, "states/site.sls"), site)
 	f.url = f.master.Start().StartAPI(port) + "/ui/"
@@ -70,7 +72,9 @@ func (p *Page) picture(name string) {
 
 func TestDriftIsFoundPlannedAndMended(t *testing.T) {
 	t.Run("alone", func(t *testing.T) { findPlanAndMend(t, startFleet(t)) })
-	t.Run("on PostgreSQL", func(t *testing.T) { findPlanAndMend(t, startFleet(t, "cluster_postgres", rig.StartPostgres(t).URL())) })
+	t.Run("on PostgreSQL", func(t *testing.T) {
+		findPlanAndMend(t, startFleet(t, "cluster_postgres", rig.StartPostgres(t).URL()))
+	})
 }
 
 func findPlanAndMend(t *testing.T, f fleet) {
@@ -116,7 +120,8 @@ func findPlanAndMend(t *testing.T, f fleet) {
 func TestJobsAreGroupedStoppedAndResumed(t *testing.T) {
 	f := startFleet(t)
 	release := filepath.Join(t.TempDir(), "release")
-	f.salt("*", "-b", "1", "--async", "cmd.run", fmt.Sprintf("until [ -e %s ]; do sleep .1; done; [ $MINION != web2 ] && echo fine", release))
+	f.salt("*", "-b", "1", "--async", "cmd.run",
+		fmt.Sprintf("until [ -e %s ]; do sleep .1; done; [ $MINION != web2 ] && echo fine", release))
 	f.Open(f.url + "#/jobs?show=active")
 	f.LogIn("ada", rig.Password)
 	f.Press("cmd.run")
@@ -129,7 +134,8 @@ func TestJobsAreGroupedStoppedAndResumed(t *testing.T) {
 	f.Press("Resume")
 	f.See("cmd.run failed", "failed 1 minion web2", "succeeded 2 minions db1 web1 fine")
 
-	rig.Write(t, filepath.Join(f.master.Dir, "states/deploy.sls"), "everywhere:\n  salt.state:\n    - tgt: '*'\n    - highstate: True\n")
+	rig.Write(t, filepath.Join(f.master.Dir, "states/deploy.sls"),
+		"everywhere:\n  salt.state:\n    - tgt: '*'\n    - highstate: True\n")
 	f.salt("run", "state.orchestrate", "deploy")
 	f.Press("Jobs")
 	f.See("runner.state.orchestrate", "cmd.run")
@@ -235,7 +241,8 @@ func TestTheDemoHasAConsoleThatFitsAPhone(t *testing.T) {
 	_, err := chromedp.Call(page.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: dark})
 	page.must(err)
 	for view, text := range map[string]string{
-		"fleet": "What differs", "fleet/web2": "History", "jobs": "drift.check", "run": "How to roll it out", "keys": "new1", "events": "Listening",
+		"fleet": "What differs", "fleet/web2": "History", "jobs": "drift.check",
+		"run": "How to roll it out", "keys": "new1", "events": "Listening",
 	} {
 		page.Open(url + "#/" + view)
 		page.See(text)

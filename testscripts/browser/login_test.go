@@ -112,7 +112,8 @@ rootpw admin-password
 directory %[1]s
 `, dir))
 	for _, argv := range [][]string{
-		{"openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=other", "-keyout", in("key"), "-out", in("cert")},
+		{"openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=other",
+			"-keyout", in("key"), "-out", in("cert")},
 		{"/usr/sbin/slapadd", "-f", in("slapd.conf"), "-l", in("people.ldif")},
 	} {
 		if out, err := exec.Command(argv[0], argv[1:]...).CombinedOutput(); err != nil {
@@ -132,7 +133,8 @@ func TestLDAP(t *testing.T) {
 	}{
 		"a DN made from the name": {direct, "['@jobs']"},
 		"a DN that is searched for": {[]value.Value{
-			"auth.ldap.binddn", "cn=admin,dc=org", "auth.ldap.bindpw", "admin-password", "auth.ldap.filter", "uid={{ username }}",
+			"auth.ldap.binddn", "cn=admin,dc=org", "auth.ldap.bindpw", "admin-password",
+			"auth.ldap.filter", "uid={{ username }}",
 		}, "['@jobs']"},
 		"groups as in Active Directory": {append(direct,
 			"auth.ldap.activedirectory", true, "auth.ldap.accountattributename", "uid",
@@ -140,13 +142,15 @@ func TestLDAP(t *testing.T) {
 		"groups as in FreeIPA": {append(direct,
 			"auth.ldap.freeipa", true, "auth.ldap.accountattributename", "member", "auth.ldap.group_basedn", "ou=Groups,dc=org",
 			"auth.ldap.group_filter", "(member=uid={{ username }},dc=org)"), "['@wheel']"},
-		"StartTLS":                          {append(direct, "auth.ldap.starttls", true, "auth.ldap.no_verify", true), "['@jobs']"},
+		"StartTLS": {append(direct, "auth.ldap.starttls", true,
+			"auth.ldap.no_verify", true), "['@jobs']"},
 		"StartTLS with a wrong certificate": {append(direct, "auth.ldap.starttls", true), "None"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			master, api := startAPI(t, rig.FreePort(t), append(c.settings,
 				"auth.ldap.server", "127.0.0.1", "auth.ldap.port", port, "auth.ldap.basedn", "dc=org",
-				"external_auth", value.NewDict("ldap", value.NewDict("ops%", value.NewList("@jobs"), "leads%", value.NewList("@wheel"))))...)
+				"external_auth", value.NewDict("ldap", value.NewDict("ops%", value.NewList("@jobs"),
+					"leads%", value.NewList("@wheel"))))...)
 			login := func(user, password string) (int, value.Value) {
 				return call(t, api+"/login", "", value.NewDict("eauth", "ldap", "username", user, "password", password))
 			}
@@ -157,10 +161,12 @@ func TestLDAP(t *testing.T) {
 			if strings.Contains(value.Repr(session), "certificate") {
 				t.Errorf("a stranger is told of the directory: %s", value.Repr(session))
 			}
-			if status, _ := call(t, api+"/ui/data/me", at(session, "return:0:token"), nil); (status == 200) != (c.perms != "None") {
+			status, _ := call(t, api+"/ui/data/me", at(session, "return:0:token"), nil)
+			if (status == 200) != (c.perms != "None") {
 				t.Errorf("with the token, got %d", status)
 			}
-			for _, wrong := range [][2]string{{"ada", "wrong"}, {"ada", ""}, {"bob", "builder"}, {"a*", "lovelace"}, {"ada ", "lovelace"}} {
+			for _, wrong := range [][2]string{{"ada", "wrong"}, {"ada", ""}, {"bob", "builder"},
+				{"a*", "lovelace"}, {"ada ", "lovelace"}} {
 				if status, _ := login(wrong[0], wrong[1]); status != 401 {
 					t.Errorf("%q got %d", wrong, status)
 				}
@@ -180,7 +186,8 @@ func startProvider(t *testing.T, redirect string) (p provider) {
 		t.Skip("needs vault")
 	}
 	port := rig.FreePort(t)
-	serve(t, port, "vault", "server", "-dev", "-dev-no-store-token", "-dev-root-token-id=root", fmt.Sprint("-dev-listen-address=127.0.0.1:", port))
+	serve(t, port, "vault", "server", "-dev", "-dev-no-store-token", "-dev-root-token-id=root",
+		fmt.Sprint("-dev-listen-address=127.0.0.1:", port))
 	base := fmt.Sprintf("http://127.0.0.1:%d/v1/", port)
 	ask := func(path string, pairs ...value.Value) (answer value.Value) {
 		var body value.Value
@@ -205,7 +212,8 @@ func startProvider(t *testing.T, redirect string) (p provider) {
 	ask("identity/oidc/client/salt", "redirect_uris", value.NewList(redirect), "assignments", value.NewList("allow_all"))
 	ask("identity/oidc/provider/default", "allowed_client_ids", value.NewList("*"), "scopes_supported", value.NewList("email"))
 	client := ask("identity/oidc/client/salt")
-	return provider{base + "identity/oidc/provider/default", at(client, "data:client_id"), at(client, "data:client_secret"), at(login, "auth:client_token")}
+	return provider{base + "identity/oidc/provider/default", at(client, "data:client_id"),
+		at(client, "data:client_secret"), at(login, "auth:client_token")}
 }
 
 func TestOpenIDConnect(t *testing.T) {
@@ -214,11 +222,14 @@ func TestOpenIDConnect(t *testing.T) {
 	p := startProvider(t, callback)
 	_, api := startAPI(t, port,
 		"auth.oidc.issuer", p.issuer, "auth.oidc.client_id", p.clientID, "auth.oidc.client_secret", p.clientSecret,
-		"auth.oidc.redirect_url", callback, "external_auth", value.NewDict("oidc", value.NewDict("ops%", value.NewList("@jobs"))))
+		"auth.oidc.redirect_url", callback,
+		"external_auth", value.NewDict("oidc", value.NewDict("ops%", value.NewList("@jobs"))))
 
 	visitor := func() func(string) (*http.Response, string) {
 		jar, _ := cookiejar.New(nil)
-		client := http.Client{Jar: jar, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+		client := http.Client{Jar: jar, CheckRedirect: func(*http.Request, []*http.Request) error {
+			return http.ErrUseLastResponse
+		}}
 		return func(address string) (*http.Response, string) {
 			response, err := client.Get(address)
 			if err != nil {
@@ -247,8 +258,10 @@ func TestOpenIDConnect(t *testing.T) {
 		t.Errorf("after the login, got %s", me)
 	}
 	part := func(text string) string { return base64.RawURLEncoding.EncodeToString([]byte(text)) }
-	claims := part(fmt.Sprintf(`{"iss": %q, "aud": %q, "exp": 9999999999, "email": "eve@example.com", "groups": ["ops"]}`, p.issuer, p.clientID))
-	for _, forged := range []string{part(`{"alg": "none"}`) + "." + claims + ".", part(`{"alg": "RS256"}`) + "." + claims + "." + part("signed")} {
+	claims := part(fmt.Sprintf(`{"iss": %q, "aud": %q, "exp": 9999999999, "email": "eve@example.com", "groups": ["ops"]}`,
+		p.issuer, p.clientID))
+	for _, forged := range []string{part(`{"alg": "none"}`) + "." + claims + ".",
+		part(`{"alg": "RS256"}`) + "." + claims + "." + part("signed")} {
 		if status, _ := call(t, api+"/login", "", value.NewDict("eauth", "oidc", "password", forged)); status != 401 {
 			t.Errorf("a forged token got %d", status)
 		}
@@ -259,7 +272,8 @@ func TestTokenStatsAndWebsocket(t *testing.T) {
 	master, api := startAPI(t, rig.FreePort(t))
 	_, issued := call(t, api+"/token", "", value.NewDict("eauth", "file", "username", "ada", "password", rig.Password))
 	token := at(issued, "0:token")
-	if _, stats := call(t, api+"/stats", token, nil); at(issued, "0:name") != "ada" || at(stats, "CherryPy Applications:Enabled") != "True" {
+	if _, stats := call(t, api+"/stats", token, nil); at(issued, "0:name") != "ada" ||
+		at(stats, "CherryPy Applications:Enabled") != "True" {
 		t.Fatalf("got %s and %s", value.Repr(issued), value.Repr(stats))
 	}
 	for _, route := range []string{"/stats", "/ws", "/ws/0123", "/ui/data/fleet"} {

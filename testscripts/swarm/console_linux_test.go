@@ -14,7 +14,8 @@ import (
 	"salt/testscripts/rig"
 )
 
-// BenchmarkConsole times the reports, and each page from its loading afresh until it shows its data. Three minions in ten have drifted.
+// BenchmarkConsole times the reports, and each page from its loading afresh until it shows its data.
+// Three minions in ten have drifted.
 func BenchmarkConsole(b *testing.B) {
 	page, port := browser.Start(b), rig.FreePort(b)
 	s := start(b, 1, rig.APISettings(b, port, "ada", value.NewList(".*", "@runner", "@wheel"))...)
@@ -27,7 +28,8 @@ func BenchmarkConsole(b *testing.B) {
 	}
 	drifted := func(count int, args ...string) func() {
 		return func() {
-			if out, _ := master.Salt(append([]string{"run", "--out=json"}, args...)...); strings.Count(out, `"drifted"`) != count {
+			out, _ := master.Salt(append([]string{"run", "--out=json"}, args...)...)
+			if strings.Count(out, `"drifted"`) != count {
 				b.Fatalf("%q gave %.500s", args, out)
 			}
 		}

@@ -56,7 +56,8 @@ func New(opts *value.Dict) (*Provider, error) {
 	}
 	// Whoever can change the provider's keys on their way can log in as anyone.
 	issuer, err := url.Parse(p.Issuer)
-	if err != nil || issuer.Scheme != "https" && issuer.Hostname() != "localhost" && !net.ParseIP(issuer.Hostname()).IsLoopback() {
+	if err != nil || issuer.Scheme != "https" &&
+		issuer.Hostname() != "localhost" && !net.ParseIP(issuer.Hostname()).IsLoopback() {
 		return nil, errors.New("auth.oidc.issuer must be an https:// URL")
 	}
 	return p, nil

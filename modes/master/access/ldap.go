@@ -95,7 +95,8 @@ func (d directory) dial() (*ldap.Conn, error) {
 		return nil, err
 	}
 	secure := &tls.Config{ServerName: server.Hostname(), InsecureSkipVerify: d.NoVerify, MinVersion: tls.VersionTLS12}
-	conn, err := ldap.DialURL(server.String(), ldap.DialWithTLSConfig(secure), ldap.DialWithDialer(&net.Dialer{Timeout: directoryPatience}))
+	conn, err := ldap.DialURL(server.String(), ldap.DialWithTLSConfig(secure),
+		ldap.DialWithDialer(&net.Dialer{Timeout: directoryPatience}))
 	if err != nil {
 		return nil, err
 	}
@@ -125,7 +126,8 @@ func (d directory) check(ctx context.Context, name, password string, wantGroups 
 	if dn == "" {
 		return nil, false, err
 	}
-	if err := conn.Bind(dn, password); ldap.IsErrorAnyOf(err, ldap.LDAPResultInvalidCredentials, ldap.LDAPResultInvalidDNSyntax) {
+	err = conn.Bind(dn, password)
+	if ldap.IsErrorAnyOf(err, ldap.LDAPResultInvalidCredentials, ldap.LDAPResultInvalidDNSyntax) {
 		return nil, false, nil
 	} else if err != nil || !wantGroups {
 		return nil, err == nil, err

@@ -19,8 +19,10 @@ import (
 
 func (m master) driftModule() function.Module {
 	return function.Module{Name: "drift", Functions: []function.Function{
-		function.Define("check", "Run the highstate as a dry run, as a batch, and return drift.report for its targets.", m.checkDrift),
-		function.Query("report", "Say how each minion stood at its last full highstate. Fails unless all are clean.", m.reportDrift),
+		function.Define("check", "Run the highstate as a dry run, as a batch, and return drift.report for its targets.",
+			m.checkDrift),
+		function.Query("report", "Say how each minion stood at its last full highstate. Fails unless all are clean.",
+			m.reportDrift),
 	}}
 }
 
@@ -72,8 +74,10 @@ func (m master) checkDrift(ctx context.Context, env *function.Env, args driftChe
 		return function.Result{}, err
 	}
 	call, _ := invoke.NewCall("state.apply", nil, value.NewDict("test", true, "queue", true)) // it is plain data
-	job := wire.Job{Calls: []wire.Call{call}, Target: target, Orchestration: wire.JID(cmp.Or(env.Job.OrchestrationJID, env.Job.JID))}
-	tally, err := m.Collect(ctx, env.Job.User, wire.Publication{Job: job, Batch: &wire.Batch{Size: args.Batch}, Timeout: args.Timeout})
+	job := wire.Job{Calls: []wire.Call{call}, Target: target}
+	job.Orchestration = wire.JID(cmp.Or(env.Job.OrchestrationJID, env.Job.JID))
+	batch := &wire.Batch{Size: args.Batch}
+	tally, err := m.Collect(ctx, env.Job.User, wire.Publication{Job: job, Batch: batch, Timeout: args.Timeout})
 	if err != nil {
 		return function.Result{}, err
 	}
@@ -85,7 +89,8 @@ func (m master) checkDrift(ctx context.Context, env *function.Env, args driftChe
 	for id, record := range report {
 		// An old verdict must not pass for this check's.
 		if record.JID != tally.JID && record.Checked.Before(tally.JID.Time()) {
-			report[id] = ledger.Drift{Status: ledger.Unknown, Fault: "The check gave no result: " + whyUnchecked(tally, id) + "."}
+			fault := "The check gave no result: " + whyUnchecked(tally, id) + "."
+			report[id] = ledger.Drift{Status: ledger.Unknown, Fault: fault}
 		}
 	}
 	return args.By.show(report), err
@@ -138,7 +143,7 @@ func (s *since) Bind(v value.Value) error {
 
 type changesArgs struct {
 	Minion wire.MinionID `arg:"minion,required" doc:"The minion."`
-	Path   string        `arg:"path" doc:"Only states with this name, which may be a glob or a folder, or that changed this file."`
+	Path   string        `arg:"path" doc:"Only states for this file or name, which may be a glob or a folder."`
 	Since  since         `arg:"since" doc:"Only from this time on, in UTC, or within this age, such as 12h or 7d."`
 }
 
@@ -172,7 +177,8 @@ func (m master) changes(ctx context.Context, _ *function.Env, args changesArgs) 
 	for _, entry := range slices.Backward(entries) {
 		for _, state := range entry.States {
 			if !entry.Time.Before(args.Since.Time) && args.admits(state) {
-				change := value.NewDict("time", entry.Stamp(), "jid", string(entry.JID), "user", entry.User, "fun", entry.Function)
+				change := value.NewDict("time", entry.Stamp(), "jid", string(entry.JID),
+					"user", entry.User, "fun", entry.Function)
 				change.Update(value.DictFrom(state))
 				listed.Append(change)
 			}

@@ -175,7 +175,9 @@ func (l *Ledger) Forget(ctx context.Context, id wire.MinionID) error {
 	l.writing.Lock()
 	defer l.writing.Unlock()
 	history := l.draftOf(storage.Changes)
-	err := history.groups.ScanPrefix(ctx, storage.Changes, indexKey(id), func(key string, _ []byte) { history.records[key] = nil })
+	err := history.groups.ScanPrefix(ctx, storage.Changes, indexKey(id), func(key string, _ []byte) {
+		history.records[key] = nil
+	})
 	return errors.Join(err, history.commit(ctx), l.store.Put(ctx, storage.Drift, string(id), nil))
 }
 

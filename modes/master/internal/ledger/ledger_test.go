@@ -28,7 +28,8 @@ func TestTheShortCutAgreesWithTheLongWay(t *testing.T) {
 		run := value.NewDict()
 		for i := range rapid.IntRange(0, 3).Draw(t, "states") {
 			verdict := rapid.SampledFrom([]value.Value{true, true, true, false, nil, "True", 1}).Draw(t, "result")
-			changes := rapid.SampledFrom([]value.Value{value.NewDict(), value.NewDict(), nil, value.NewDict("a", 1), "x"}).Draw(t, "changes")
+			changes := rapid.SampledFrom([]value.Value{value.NewDict(), value.NewDict(), nil, value.NewDict("a", 1), "x"}).
+				Draw(t, "changes")
 			run.Update(result(fmt.Sprint(i), verdict, changes))
 		}
 		returned := rapid.SampledFrom([]value.Value{
@@ -36,7 +37,8 @@ func TestTheShortCutAgreesWithTheLongWay(t *testing.T) {
 		}).Draw(t, "return")
 		packed, _ := wire.Pack(returned)
 		states, total, ok := NotableIn(packed)
-		if want, wantTotal, wantOK := Notable(packed.Value()); !reflect.DeepEqual(states, want) || total != wantTotal || ok != wantOK {
+		want, wantTotal, wantOK := Notable(packed.Value())
+		if !reflect.DeepEqual(states, want) || total != wantTotal || ok != wantOK {
 			t.Fatalf("got %v %d %v, want %v %d %v", states, total, ok, want, wantTotal, wantOK)
 		}
 	})
@@ -68,7 +70,8 @@ func (f *fixture) returns(line string, returned value.Value) wire.JID {
 	data, _ := wire.Marshal(wire.Return{JID: job.JID, Value: packed})
 	if _, err := f.store.Insert(context.Background(), storage.Change{
 		JID: job.JID, Create: &storage.Record{Job: job}, State: &storage.State{},
-		Targets: []rollout.Target{{Minion: "a", Status: wire.StatusReturned}}, Answers: []storage.Answer{{Minion: "a", Data: data}},
+		Targets: []rollout.Target{{Minion: "a", Status: wire.StatusReturned}},
+		Answers: []storage.Answer{{Minion: "a", Data: data}},
 	}); err != nil {
 		f.t.Fatal(err)
 	}

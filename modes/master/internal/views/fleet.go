@@ -80,7 +80,8 @@ func (r reader) fleet(ctx context.Context, args fleetArgs) (page fleetPage, err 
 		}
 		page.Counts[presence]++
 		page.Counts[string(status)]++
-		if slices.Contains([]string{"", presence, string(status)}, args.Show) && (args.Cause == "" || report[id].Has(args.Cause)) {
+		shown := slices.Contains([]string{"", presence, string(status)}, args.Show)
+		if shown && (args.Cause == "" || report[id].Has(args.Cause)) {
 			byStatus[status] = append(byStatus[status], id)
 		}
 	}
@@ -90,7 +91,8 @@ func (r reader) fleet(ctx context.Context, args fleetArgs) (page fleetPage, err 
 		chosen = append(chosen, byStatus[status]...)
 	}
 	chosen, page.Place = cut(chosen, args.paging, rowsOnPage)
-	page.Causes = first(slices.DeleteFunc(report.Causes(), func(c ledger.Cause) bool { return c.Status == ledger.Unknown }), causesOnPage)
+	causes := slices.DeleteFunc(report.Causes(), func(c ledger.Cause) bool { return c.Status == ledger.Unknown })
+	page.Causes = first(causes, causesOnPage)
 	for i := range page.Causes {
 		page.Causes[i].Minions = nil
 	}

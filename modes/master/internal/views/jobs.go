@@ -114,8 +114,8 @@ func (a jobsArgs) admits(record storage.Record) bool {
 	case a.Show != "" && a.Show != "active" && a.Show != kind:
 		return false
 	}
-	return a.Search == "" || strings.Contains(
-		strings.Join([]string{value.Str(invoke.Functions(job)), value.Str(job.Target.Expression.Value()), job.User, string(job.JID)}, " "), a.Search)
+	words := []string{value.Str(invoke.Functions(job)), value.Str(job.Target.Expression.Value()), job.User, string(job.JID)}
+	return strings.Contains(strings.Join(words, " "), a.Search)
 }
 
 func (r reader) jobs(ctx context.Context, args jobsArgs) (page jobsPage, err error) {

@@ -37,7 +37,9 @@ func (r reader) keys(ctx context.Context, args keysArgs) (page keysPage, err err
 		if err != nil {
 			return page, err
 		}
-		ids = slices.DeleteFunc(slices.Clone(ids), func(id wire.MinionID) bool { return !strings.Contains(string(id), args.Search) })
+		ids = slices.DeleteFunc(slices.Clone(ids), func(id wire.MinionID) bool {
+			return !strings.Contains(string(id), args.Search)
+		})
 		if page.Counts[standing] = len(ids); standing == args.Standing {
 			chosen = ids
 		}

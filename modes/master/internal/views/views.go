@@ -144,7 +144,8 @@ func (r reader) me() identity {
 		Stop: r.can("runner", "batch.stop"), Resume: r.can("runner", "batch.resume"),
 		Keys: r.can("wheel", "key.finger"), Accept: r.can("wheel", "key.accept"), Reject: r.can("wheel", "key.reject"),
 	}}
-	me.Functions = slices.DeleteFunc(slices.Clone(r.master.Host.Functions().FunctionNames()), func(name string) bool { return !r.who.Names(name) })
+	known := slices.Clone(r.master.Host.Functions().FunctionNames())
+	me.Functions = slices.DeleteFunc(known, func(name string) bool { return !r.who.Names(name) })
 	return me
 }
 

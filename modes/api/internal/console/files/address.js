@@ -5,7 +5,9 @@
 
 /** @param {Settings} settings @returns {string} */
 export function queryText(settings) {
-  const given = Object.entries(settings).filter(([, setting]) => setting).map(([key, setting]) => [key, String(setting)]);
+  const given = Object.entries(settings)
+    .filter(([, setting]) => setting)
+    .map(([key, setting]) => [key, String(setting)]);
   return given.length ? "?" + new URLSearchParams(given) : "";
 }
 

@@ -35,7 +35,10 @@ export function read(view, settings = {}) {
  * @template T @param {string} route @param {URLSearchParams | object} body @returns {Promise<T>}
  */
 export async function post(route, body) {
-  const init = body instanceof URLSearchParams ? { body } : { body: JSON.stringify(body), headers: { "Content-Type": "application/json" } };
+  const init =
+    body instanceof URLSearchParams
+      ? { body }
+      : { body: JSON.stringify(body), headers: { "Content-Type": "application/json" } };
   /** @type {{return: T[]}} */
   const answer = await request("../" + route, { method: "POST", ...init });
   return answer.return[0];

@@ -49,8 +49,10 @@ function show() {
   const view = name ? found?.one : found?.list;
   const main = byId("main");
   const typingIn = document.activeElement?.getAttribute("name");
-  fill(byId("sections"), offered.map((entry) =>
-    h("a", { href: address(entry.section), "aria-current": entry === found && "page" }, entry.title)));
+  fill(
+    byId("sections"),
+    offered.map((entry) => h("a", { href: address(entry.section), "aria-current": entry === found && "page" }, entry.title)),
+  );
   const signal = leave();
   const missing = h("p.notice.warn", {}, "There is no such page, or your rules do not allow it.");
   main.replaceChildren(h(".stack", {}, view ? view({ me, name, query, signal }) : missing));
@@ -93,10 +95,14 @@ async function start() {
   showOutage();
   history.replaceState(null, "", location.pathname + (sessionStorage.getItem("return") ?? location.hash));
   sessionStorage.removeItem("return");
-  fill(byId("account"), me.user, action("button", "Log out", async () => {
-    await post("logout", {});
-    await askForLogin("");
-  }));
+  fill(
+    byId("account"),
+    me.user,
+    action("button", "Log out", async () => {
+      await post("logout", {});
+      await askForLogin("");
+    }),
+  );
   show();
 }
 

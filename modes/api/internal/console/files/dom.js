@@ -1,12 +1,15 @@
 // Building the page. Text only ever becomes a text node.
 
 /** @typedef {Node | string | number | false | null | undefined} Leaf */
-/** @typedef {Leaf | Leaf[] | (Leaf | Leaf[])[]} Content */
+/** @typedef {Leaf | unknown[]} Content A list holds more of it. */
 /** @typedef {Record<string, string | boolean | undefined | ((event: Event) => void)>} Attributes */
 
 /** @param {Content[]} content @returns {(Node | string)[]} */
 function nodes(content) {
-  return content.flat(3).filter((leaf) => leaf || leaf === 0).map((leaf) => (leaf instanceof Node ? leaf : String(leaf)));
+  return content
+    .flat(4)
+    .filter((leaf) => leaf || leaf === 0)
+    .map((leaf) => (leaf instanceof Node ? leaf : String(leaf)));
 }
 
 /**
@@ -32,8 +35,11 @@ const focusable = "a[href], button, summary";
 
 /** @param {Element} element @returns {string} */
 function identity(element) {
-  return element.closest("[data-key]")?.getAttribute("data-key") + (element.getAttribute("href") ?? element.tagName) +
-    (element.tagName === "BUTTON" ? element.textContent : "");
+  return (
+    element.closest("[data-key]")?.getAttribute("data-key") +
+    (element.getAttribute("href") ?? element.tagName) +
+    (element.tagName === "BUTTON" ? element.textContent : "")
+  );
 }
 
 /**
@@ -70,11 +76,24 @@ export function toast(message) {
  */
 export function confirmed(question, details, verb) {
   return new Promise((resolve) => {
-    const dialog = /** @type {HTMLDialogElement} */ (h("dialog", { "aria-label": question }, h(".stack", {},
-      h("h2", {}, question), details,
-      h(".row.end", {},
-        h("button", { click: () => dialog.close(), autofocus: true }, "Cancel"),
-        h("button.primary", { click: () => dialog.close("yes") }, verb)))));
+    const dialog = /** @type {HTMLDialogElement} */ (
+      h(
+        "dialog",
+        { "aria-label": question },
+        h(
+          ".stack",
+          {},
+          h("h2", {}, question),
+          details,
+          h(
+            ".row.end",
+            {},
+            h("button", { click: () => dialog.close(), autofocus: true }, "Cancel"),
+            h("button.primary", { click: () => dialog.close("yes") }, verb),
+          ),
+        ),
+      )
+    );
     dialog.addEventListener("close", () => {
       dialog.remove();
       resolve(dialog.returnValue === "yes");

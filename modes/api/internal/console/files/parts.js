@@ -39,7 +39,12 @@ export function ago(stamp) {
   if (!stamp) return h("span.quiet", {}, "never");
   const time = new Date(stamp);
   const minutes = Math.floor((Date.now() - time.getTime()) / 60_000);
-  const age = minutes >= 2880 ? count(Math.floor(minutes / 1440), "day") : minutes >= 120 ? `${Math.floor(minutes / 60)} h` : `${minutes} min`;
+  const age =
+    minutes >= 2880
+      ? count(Math.floor(minutes / 1440), "day")
+      : minutes >= 120
+        ? `${Math.floor(minutes / 60)} h`
+        : `${minutes} min`;
   return h("time", { datetime: stamp, title: time.toLocaleString() }, minutes < 1 ? "just now" : `${age} ago`);
 }
 
@@ -52,11 +57,15 @@ export function started(jid) {
 export function bar(counts) {
   const shares = Object.entries(counts).filter(([, n]) => n > 0);
   const label = shares.map(([status, n]) => `${n} ${status}`).join(", ");
-  return h(".bar", { role: "img", "aria-label": label, title: label }, shares.map(([status, n]) => {
-    const share = h(`span.${tone(status)}`);
-    share.style.flexGrow = String(n);
-    return share;
-  }));
+  return h(
+    ".bar",
+    { role: "img", "aria-label": label, title: label },
+    shares.map(([status, n]) => {
+      const share = h(`span.${tone(status)}`);
+      share.style.flexGrow = String(n);
+      return share;
+    }),
+  );
 }
 
 /** @param {Content} title @param {...Content} content @returns {HTMLElement} */
@@ -67,30 +76,73 @@ export function card(title, ...content) {
 /** @param {string[]} headings @param {Content[][]} rows @param {string} empty @returns {HTMLElement} */
 export function table(headings, rows, empty) {
   if (!rows.length) return h("p.empty", {}, empty);
-  return h(".scroll", {}, h("table", {},
-    h("thead", {}, h("tr", {}, headings.map((heading) => h("th", { scope: "col" }, heading)))),
-    h("tbody", {}, rows.map((cells) => h("tr", {}, cells.map((cell) => h("td", {}, cell)))))));
+  return h(
+    ".scroll",
+    {},
+    h(
+      "table",
+      {},
+      h(
+        "thead",
+        {},
+        h(
+          "tr",
+          {},
+          headings.map((heading) => h("th", { scope: "col" }, heading)),
+        ),
+      ),
+      h(
+        "tbody",
+        {},
+        rows.map((cells) =>
+          h(
+            "tr",
+            {},
+            cells.map((cell) => h("td", {}, cell)),
+          ),
+        ),
+      ),
+    ),
+  );
 }
 
 /** @param {[string, Content][]} pairs @returns {HTMLElement} */
 export function facts(pairs) {
-  return h("dl", {}, pairs.filter(([, fact]) => fact || fact === 0).map(([name, fact]) => [h("dt", {}, name), h("dd", {}, fact)]));
+  return h(
+    "dl",
+    {},
+    pairs.filter(([, fact]) => fact || fact === 0).map(([name, fact]) => [h("dt", {}, name), h("dd", {}, fact)]),
+  );
 }
 
 /** @param {Place} place @param {string} [key] the setting that holds the offset @returns {Content} */
 export function pager({ offset, size, total }, key = "offset") {
   const number = (/** @type {number} */ n) => n.toLocaleString("en");
-  return total > size && h("nav.pager.row.spread", { "aria-label": "Pages" },
-    h("span.quiet", {}, `${number(offset + 1)}–${number(Math.min(offset + size, total))} of ${number(total)}`),
-    h(".row", {},
-      offset > 0 && h("a.button", { href: varied({ [key]: Math.max(offset - size, 0) }) }, "Previous"),
-      offset + size < total && h("a.button", { href: varied({ [key]: offset + size }) }, "Next")));
+  return (
+    total > size &&
+    h(
+      "nav.pager.row.spread",
+      { "aria-label": "Pages" },
+      h("span.quiet", {}, `${number(offset + 1)}–${number(Math.min(offset + size, total))} of ${number(total)}`),
+      h(
+        ".row",
+        {},
+        offset > 0 && h("a.button", { href: varied({ [key]: Math.max(offset - size, 0) }) }, "Previous"),
+        offset + size < total && h("a.button", { href: varied({ [key]: offset + size }) }, "Next"),
+      ),
+    )
+  );
 }
 
 /** @param {[string, string][]} choices each a value of "show", and its label @param {string} chosen @returns {HTMLElement} */
 export function tabs(choices, chosen) {
-  return h("nav.tabs.row", { "aria-label": "Filter" }, choices.map(([show, label]) =>
-    h("a", { href: varied({ show, outcome: "" }), "aria-current": show === chosen && "true" }, label)));
+  return h(
+    "nav.tabs.row",
+    { "aria-label": "Filter" },
+    choices.map(([show, label]) =>
+      h("a", { href: varied({ show, outcome: "" }), "aria-current": show === chosen && "true" }, label),
+    ),
+  );
 }
 
 /** @param {string} id @returns {HTMLElement} */
@@ -109,7 +161,9 @@ export function field(label, name, value, example = "", attributes = {}) {
 
 /** @param {HTMLElement} form @returns {Record<string, string>} */
 export function valuesOf(form) {
-  return Object.fromEntries([...new FormData(/** @type {HTMLFormElement} */ (form))].map(([name, value]) => [name, String(value)]));
+  return Object.fromEntries(
+    [...new FormData(/** @type {HTMLFormElement} */ (form))].map(([name, value]) => [name, String(value)]),
+  );
 }
 
 /** A form that puts its fields into the address. @param {...HTMLElement} fields @returns {HTMLElement} */

@@ -5,7 +5,7 @@ import { h } from "./dom.js";
 import { badge, card, count, facts, pager, tone } from "./parts.js";
 
 /** @typedef {import("./dom.js").Content} Content */
-/** @typedef {{id: string, function: string, name: string, sls: string, outcome: string, comment: string, changes: unknown}} State */
+/** @typedef {Record<"id" | "function" | "name" | "sls" | "outcome" | "comment", string> & {changes: unknown}} State */
 /**
  * @typedef {object} Group
  * @property {string} key
@@ -25,9 +25,16 @@ import { badge, card, count, facts, pager, tone } from "./parts.js";
 /** @param {string} text @returns {HTMLElement} */
 function diff(text) {
   const toneOf = (/** @type {string} */ line) =>
-    /^(--- |\+\+\+ |@@ |\\)/.test(line) ? "idle" : { "+": "good", "-": "bad" }[line[0]] ?? "";
-  const lines = text.replace(/^--- *\n\+\+\+ *\n/, "").replace(/\n$/, "").split("\n");
-  return h("pre.diff", {}, lines.map((line) => h(`span.${toneOf(line)}`, {}, line + "\n")));
+    /^(--- |\+\+\+ |@@ |\\)/.test(line) ? "idle" : ({ "+": "good", "-": "bad" }[line[0]] ?? "");
+  const lines = text
+    .replace(/^--- *\n\+\+\+ *\n/, "")
+    .replace(/\n$/, "")
+    .split("\n");
+  return h(
+    "pre.diff",
+    {},
+    lines.map((line) => h(`span.${toneOf(line)}`, {}, line + "\n")),
+  );
 }
 
 /** @param {unknown} value @returns {Content} */
@@ -36,7 +43,12 @@ export function data(value) {
     if (/^@@ -\d/m.test(value)) return diff(value);
     return h(value.includes("\n") ? "pre" : "code", {}, value || '""');
   }
-  if (Array.isArray(value) && value.length) return h(".stack.tight", {}, value.map((item) => h("div", {}, data(item))));
+  if (Array.isArray(value) && value.length)
+    return h(
+      ".stack.tight",
+      {},
+      value.map((item) => h("div", {}, data(item))),
+    );
   if (value && typeof value === "object" && Object.keys(value).length) {
     return facts(Object.entries(value).map(([key, item]) => [key, data(item)]));
   }
@@ -47,23 +59,41 @@ export function data(value) {
 export function stateResult(state) {
   const { changes } = state;
   const onlyDiff = changes && typeof changes === "object" && "diff" in changes && Object.keys(changes).length === 1;
-  return h(`.state.stack.tight.${tone(state.outcome)}`, {},
-    h(".row", {}, h("b", {}, state.id), badge(state.outcome), h("code.quiet", {}, state.function, state.name !== state.id && ` ${state.name}`)),
+  return h(
+    `.state.stack.tight.${tone(state.outcome)}`,
+    {},
+    h(
+      ".row",
+      {},
+      h("b", {}, state.id),
+      badge(state.outcome),
+      h("code.quiet", {}, state.function, state.name !== state.id && ` ${state.name}`),
+    ),
     state.comment && h("p.quiet", {}, state.comment),
-    changes !== null && h("div", {}, data(onlyDiff ? changes.diff : changes)));
+    changes !== null && h("div", {}, data(onlyDiff ? changes.diff : changes)),
+  );
 }
 
 /** @param {Group} group @returns {string} */
 function summary(group) {
   if (!group.total) return "";
   const words = { failed: "failed", differs: "would change", changed: "changed" };
-  const said = Object.entries(words).map(([outcome, word]) => ({ word, n: group.states.filter((s) => s.outcome === outcome).length }));
-  return (said.filter(({ n }) => n).map(({ n, word }) => `${n} ${word}`).join(", ") || "no changes") + ` of ${count(group.total, "state")}`;
+  const said = Object.entries(words).map(([outcome, word]) => ({
+    word,
+    n: group.states.filter((s) => s.outcome === outcome).length,
+  }));
+  return (
+    (said
+      .filter(({ n }) => n)
+      .map(({ n, word }) => `${n} ${word}`)
+      .join(", ") || "no changes") + ` of ${count(group.total, "state")}`
+  );
 }
 
 /** @param {string} jid @param {Group} group @returns {Content} */
 function result(jid, group) {
-  if (group.too_large) return h("p.quiet", {}, "This result is too large for a page. See ", h("code", {}, `salt-run jobs.lookup_jid ${jid}`));
+  if (group.too_large)
+    return h("p.quiet", {}, "This result is too large for a page. See ", h("code", {}, `salt-run jobs.lookup_jid ${jid}`));
   if (!group.answered) return h("p.quiet", {}, "No result came.");
   return group.total ? group.states.map(stateResult) : h("div", {}, data(group.value));
 }
@@ -76,15 +106,36 @@ export function runnerResult(jid, { groups: [group] }) {
 /** The results of a job, in groups of those that are alike. @param {string} jid @param {Outcomes} page @returns {Content} */
 export function outcomes(jid, { groups, place }) {
   if (!groups.length) return h("p.card.empty", {}, "No results yet.");
-  const shown = groups.map((group) => h("details.card.group", { "data-key": group.key, open: group.failed || !group.total || group.states.length > 0 },
-    h("summary", {}, badge(group.standing), h("b", {}, count(group.count, "minion")), h("span.quiet", {}, summary(group))),
-    h(".body.stack", {},
-      h(".row", {},
-        group.minions.map((minion) => h("a.chip", { href: address("jobs", jid, { minion }) }, minion)),
-        group.count > group.minions.length &&
-          h("a", { href: address("jobs", jid, { outcome: group.key }) }, `and ${(group.count - group.minions.length).toLocaleString("en")} more`),
-        group.count > 1 && group.states.length > 0 && h("span.quiet", {}, `as on ${group.minions[0]}:`)),
-      group.check && h("p.notice.bad", {}, "The check did not pass. ", h("a", { href: address("jobs", group.check) }, "See its last answer")),
-      result(jid, group))));
+  const shown = groups.map((group) =>
+    h(
+      "details.card.group",
+      { "data-key": group.key, open: group.failed || !group.total || group.states.length > 0 },
+      h("summary", {}, badge(group.standing), h("b", {}, count(group.count, "minion")), h("span.quiet", {}, summary(group))),
+      h(
+        ".body.stack",
+        {},
+        h(
+          ".row",
+          {},
+          group.minions.map((minion) => h("a.chip", { href: address("jobs", jid, { minion }) }, minion)),
+          group.count > group.minions.length &&
+            h(
+              "a",
+              { href: address("jobs", jid, { outcome: group.key }) },
+              `and ${(group.count - group.minions.length).toLocaleString("en")} more`,
+            ),
+          group.count > 1 && group.states.length > 0 && h("span.quiet", {}, `as on ${group.minions[0]}:`),
+        ),
+        group.check &&
+          h(
+            "p.notice.bad",
+            {},
+            "The check did not pass. ",
+            h("a", { href: address("jobs", group.check) }, "See its last answer"),
+          ),
+        result(jid, group),
+      ),
+    ),
+  );
   return [...shown, pager(place, "groups")].flat();
 }

@@ -14,7 +14,12 @@ function entry({ line, at }) {
     content.textContent = line; // it stays so if it holds a number that only Python's JSON has
     content.textContent = JSON.stringify(JSON.parse(line).data, null, 2);
   };
-  return h("details.event", { toggle }, h("summary", {}, h("time.quiet", {}, at.toLocaleTimeString()), h("code", {}, tag)), content);
+  return h(
+    "details.event",
+    { toggle },
+    h("summary", {}, h("time.quiet", {}, at.toLocaleTimeString()), h("code", {}, tag)),
+    content,
+  );
 }
 
 /** @type {import("../app.js").View} */
@@ -23,7 +28,16 @@ export function events({ query, signal }) {
   /** @type {{line: string, at: Date}[]} */
   const waiting = [];
   let paused = false;
-  const pause = h("button", { click: () => { paused = !paused; pause.textContent = paused ? "Go on" : "Pause"; } }, "Pause");
+  const pause = h(
+    "button",
+    {
+      click: () => {
+        paused = !paused;
+        pause.textContent = paused ? "Go on" : "Pause";
+      },
+    },
+    "Pause",
+  );
   const connect = () => {
     const opened = new EventSource("../events" + queryText({ tag: query.tag }));
     opened.onmessage = ({ data }) => waiting.push({ line: data, at: new Date() }) > mostShown && waiting.shift();
@@ -47,8 +61,14 @@ export function events({ query, signal }) {
     return source.readyState === EventSource.OPEN;
   };
   return [
-    h(".row.spread", {}, h("h1", {}, "Events"), pause), searchForm(field("Tags", "tag", query.tag, "salt/drift/*")),
-    live(signal, listening, (open) => h("p.quiet", {}, open ? `Listening. The latest ${mostShown} events are kept.` : "Connecting…"), (open) => !open),
+    h(".row.spread", {}, h("h1", {}, "Events"), pause),
+    searchForm(field("Tags", "tag", query.tag, "salt/drift/*")),
+    live(
+      signal,
+      listening,
+      (open) => h("p.quiet", {}, open ? `Listening. The latest ${mostShown} events are kept.` : "Connecting…"),
+      (open) => !open,
+    ),
     list,
   ];
 }

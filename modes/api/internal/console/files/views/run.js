@@ -17,8 +17,12 @@ const hasDryRun = /^state\.(apply|highstate|sls|sls_id|top|single)$/;
 function words(line) {
   const word = /(?:'[^']*'|"(?:[^"\\]|\\.)*"|\\.|[^\s'"\\])+/g;
   if (line.replace(word, "").trim()) throw new Error("A quotation mark in the arguments is not closed.");
-  return (line.match(word) ?? []).map((text) => text.replace(/'([^']*)'|"((?:[^"\\]|\\.)*)"|\\(.)/g,
-    (_, single, double, escaped) => single ?? escaped ?? double.replace(/\\(["\\$`])/g, "$1")));
+  return (line.match(word) ?? []).map((text) =>
+    text.replace(
+      /'([^']*)'|"((?:[^"\\]|\\.)*)"|\\(.)/g,
+      (_, single, double, escaped) => single ?? escaped ?? double.replace(/\\(["\\$`])/g, "$1"),
+    ),
+  );
 }
 
 /** @param {Query} form @param {string[]} moreArgs @param {string[]} settings @returns {Promise<string>} the job's id */
@@ -34,9 +38,14 @@ async function publish(form, moreArgs, settings) {
 
 /** @param {Preview} preview @returns {import("../dom.js").Content} */
 function matches({ total, away, minions }) {
-  return h(".row", {},
-    h("b", {}, count(total, "minion")), away > 0 && h("span.badge.warn", {}, `${away} away`),
-    minions.slice(0, 20).map((id) => h("span.chip", {}, id)), total > 20 && h("span.quiet", {}, "…"));
+  return h(
+    ".row",
+    {},
+    h("b", {}, count(total, "minion")),
+    away > 0 && h("span.badge.warn", {}, `${away} away`),
+    minions.slice(0, 20).map((id) => h("span.chip", {}, id)),
+    total > 20 && h("span.quiet", {}, "…"),
+  );
 }
 
 /** @param {string} jid @param {string | undefined} offset @param {AbortSignal} signal @returns {HTMLElement} */
@@ -45,11 +54,21 @@ function plan(jid, offset, signal) {
     job: /** @type {import("./jobs.js").Row} */ (await read("job", { jid })),
     results: /** @type {import("../results.js").Outcomes} */ (await read("outcomes", { jid, offset })),
   });
-  return live(signal, load, ({ job, results }) => [
-    h(".row", {}, h("h2", {}, underWay(job) ? "Finding out what would change…" : "What would change"),
-      h("a", { href: address("jobs", jid) }, h("code", {}, `${job.target} ${job.function} ${job.args}`))),
-    progress(job.counts), outcomes(jid, results),
-  ], ({ job }) => underWay(job));
+  return live(
+    signal,
+    load,
+    ({ job, results }) => [
+      h(
+        ".row",
+        {},
+        h("h2", {}, underWay(job) ? "Finding out what would change…" : "What would change"),
+        h("a", { href: address("jobs", jid) }, h("code", {}, `${job.target} ${job.function} ${job.args}`)),
+      ),
+      progress(job.counts),
+      outcomes(jid, results),
+    ],
+    ({ job }) => underWay(job),
+  );
 }
 
 /** @param {Query} form @returns {Promise<void>} */
@@ -58,8 +77,13 @@ async function rollOut(form) {
   words(form.args);
   /** @type {Preview} */
   const preview = await read("preview", { target: form.target });
-  const details = h(".stack", {}, h("pre", {}, `${form.fun} ${form.args}`), matches(preview),
-    h("p.quiet", {}, form.batch ? `In steps of ${form.batch}.` : "On all of them at once."));
+  const details = h(
+    ".stack",
+    {},
+    h("pre", {}, `${form.fun} ${form.args}`),
+    matches(preview),
+    h("p.quiet", {}, form.batch ? `In steps of ${form.batch}.` : "On all of them at once."),
+  );
   if (await confirmed(`Run this on ${count(preview.total, "minion")}?`, details, "Run")) {
     location.hash = address("jobs", await publish(form, [], gates));
   }
@@ -67,16 +91,29 @@ async function rollOut(form) {
 
 /** @param {Query} query @returns {HTMLElement} */
 function gateFields(query) {
-  return h(".stack", {},
-    h(".fields", {},
+  return h(
+    ".stack",
+    {},
+    h(
+      ".fields",
+      {},
       field("At once (empty for all)", "batch", query.batch, "1,25%"),
       field("Failures to allow", "batch_max_fail", query.batch_max_fail, "5%"),
-      field("In turns by the grain", "batch_by", query.batch_by, "zone")),
-    h(".fields", {},
+      field("In turns by the grain", "batch_by", query.batch_by, "zone"),
+    ),
+    h(
+      ".fields",
+      {},
       field("Check each minion with", "batch_check", query.batch_check, "service.status nginx"),
-      field("On failure, revert with", "batch_revert", query.batch_revert, "state.apply previous")),
-    h("label.check", {}, h("input", { type: "checkbox", name: "batch_pause", value: "true", checked: Boolean(query.batch_pause) }),
-      "Wait for approval after the first step"));
+      field("On failure, revert with", "batch_revert", query.batch_revert, "state.apply previous"),
+    ),
+    h(
+      "label.check",
+      {},
+      h("input", { type: "checkbox", name: "batch_pause", value: "true", checked: Boolean(query.batch_pause) }),
+      "Wait for approval after the first step",
+    ),
+  );
 }
 
 /** @type {import("../app.js").View} */
@@ -107,17 +144,44 @@ export function run({ me, query, signal }) {
     }
   };
   const fun = query.fun ?? (me.functions.includes("state.apply") ? "state.apply" : "");
-  const form = h("form.stack", { input, submit: (event) => event.preventDefault() },
-    card("What, and where", h(".body.stack", {},
-      h(".fields", {},
-        field("Target", "target", query.target, "web* and G@os:Debian", { required: true }),
-        field("Function", "fun", fun, "test.ping", { required: true, list: "functions" }),
-        field("Arguments", "args", query.args, "nginx pillar='{release: 4}'")),
-      h("datalist", { id: "functions" }, me.functions.map((name) => h("option", { value: name }))),
-      h(".row.spread", {}, preview, dryRun))),
+  const form = h(
+    "form.stack",
+    { input, submit: (event) => event.preventDefault() },
+    card(
+      "What, and where",
+      h(
+        ".body.stack",
+        {},
+        h(
+          ".fields",
+          {},
+          field("Target", "target", query.target, "web* and G@os:Debian", { required: true }),
+          field("Function", "fun", fun, "test.ping", { required: true, list: "functions" }),
+          field("Arguments", "args", query.args, "nginx pillar='{release: 4}'"),
+        ),
+        h(
+          "datalist",
+          { id: "functions" },
+          me.functions.map((name) => h("option", { value: name })),
+        ),
+        h(".row.spread", {}, preview, dryRun),
+      ),
+    ),
     planned,
-    card("How to roll it out", h(".body.stack", {}, gateFields(query),
-      h(".row.end", {}, action("button.primary", "Run…", async () => (valid() ? rollOut(values()) : undefined))))));
+    card(
+      "How to roll it out",
+      h(
+        ".body.stack",
+        {},
+        gateFields(query),
+        h(
+          ".row.end",
+          {},
+          action("button.primary", "Run…", async () => (valid() ? rollOut(values()) : undefined)),
+        ),
+      ),
+    ),
+  );
   dryRun.hidden = !hasDryRun.test(fun);
   planned.hidden = !query.plan;
   if (query.target) showMatches();
