@@ -171,6 +171,8 @@ win_servermanager installed removed
 		return "Windows"
 	case strings.HasPrefix(state, "sysrc."):
 		return "FreeBSD"
+	case state == "macpackage.installed":
+		return "macOS"
 	}
 	return ""
 }
