@@ -127,7 +127,7 @@ func guarded(state function.State) function.Planner {
 		}
 		if unresolved != nil { // an earlier state of the dry run may be about to make the account
 			plan.Verdict, plan.Comment = function.WouldChange, unresolved.Error()
-			return plan, nil
+			return plan, nil //nolint:nilerr // the comment carries it
 		}
 		return t.around(plan)
 	}

@@ -90,9 +90,10 @@ func encode(kindName string, v value.Value) (datum, error) {
 
 // number takes a negative one as its two's complement.
 func number(kind uint32, v value.Value, written string) (datum, error) {
-	if v == nil || v == false {
+	switch v {
+	case nil, false:
 		written = "0"
-	} else if v == true {
+	case true:
 		written = "1"
 	}
 	size, base := 4, 10

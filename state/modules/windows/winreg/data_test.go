@@ -45,3 +45,12 @@ func TestPlacingAFolderSettlesAndKeepsTheRest(t *testing.T) {
 		}
 	})
 }
+
+func TestTheWrongTypeIsADifference(t *testing.T) {
+	plain, _ := encode("REG_SZ", "a")
+	expanding, _ := encode("reg_expand_sz", "a")
+	unterminated := datum{text, "a\x00"}
+	if plain.equal(expanding) || !plain.equal(unterminated) || expanding.kindName() != "REG_EXPAND_SZ" {
+		t.Error(plain, expanding)
+	}
+}
