@@ -29,11 +29,17 @@ func dataTest(kind, expression, delimiter string) (test, error) {
 			return nil, err
 		}
 	}
+	// Any other first part may be a wildcard, or be read as YAML.
+	name, _, _ := strings.Cut(expression, delimiter)
+	named := len(delimiter) == 1 && name != "" &&
+		strings.Trim(strings.ToLower(name), "abcdefghijklmnopqrstuvwxyz0123456789_") == ""
 	return func(m Minion) (bool, error) {
 		search := dataSearch{style: style, patterns: patterns}
 		from := m.Grains
 		if data == "pillar" {
 			from = m.Pillar
+		} else if named && m.Grain != nil {
+			from = func() *value.Dict { return m.Grain(name) }
 		}
 		matched := search.expression(load(from), expression, delimiter)
 		return matched, search.err

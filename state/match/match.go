@@ -30,6 +30,8 @@ type Options struct {
 type Minion struct {
 	ID             string
 	Grains, Pillar func() *value.Dict
+	// Grain, if set, is Grains for a test that needs only the one of that name, which may be cheaper to get.
+	Grain func(name string) *value.Dict
 }
 
 // Target is a compiled target.

@@ -117,6 +117,34 @@ func (p Packed) Dict() *value.Dict {
 	return value.NewDict()
 }
 
+// Only is Dict for one who needs only the entry of that name. If all keys are texts, it decodes no other.
+func (p Packed) Only(name string) *value.Dict {
+	if len(p) == 0 || check(p) != nil {
+		return p.Dict()
+	}
+	d := msgpack.GetDecoder()
+	defer msgpack.PutDecoder(d)
+	d.Reset(bytes.NewReader(p))
+	kept := value.NewDict()
+	n, err := d.DecodeMapLen()
+	for i := 0; i < n && err == nil; i++ {
+		var key, item value.Value
+		key, err = unpack(d)
+		if _, isText := key.(string); err != nil || !isText {
+			return p.Dict()
+		}
+		if key != name {
+			err = d.Skip()
+		} else if item, err = unpack(d); err == nil {
+			kept.Set(name, item)
+		}
+	}
+	if err != nil {
+		return p.Dict()
+	}
+	return kept
+}
+
 func unpack(d *msgpack.Decoder) (value.Value, error) {
 	code, err := d.PeekCode()
 	switch {

@@ -187,6 +187,11 @@ func (r *Roster) filter(ctx context.Context, compiled *match.Target, target wire
 			ID:     string(id),
 			Grains: func() *value.Dict { return read(storage.Grains) },
 			Pillar: func() *value.Dict { return read(storage.Pillar) },
+			Grain: func(name string) *value.Dict {
+				data, failure := get(storage.Grains, id)
+				err, unknown = errors.Join(err, failure), unknown || data == nil
+				return wire.Packed(data).Only(name)
+			},
 		}
 		matches, fault := compiled.Test(minion)
 		if err != nil {

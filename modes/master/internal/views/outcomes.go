@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 	"unicode"
 	"unicode/utf8"
 
@@ -24,8 +25,10 @@ const (
 	groupsOnPage = 10
 	namesInGroup = 12
 	// longestShown bounds one group's result on a page.
-	longestShown = 256 << 10
-	jobsCached   = 8
+	longestShown  = 256 << 10
+	jobsCached    = 8
+	returnsAtOnce = 100
+	readingTime   = 300 * time.Millisecond
 )
 
 // digest stands for a return. Returns that differ only in times, process ids or their minion's id share one.
@@ -59,16 +62,39 @@ func (c *outcomeCache) entry(jid wire.JID) *jobDigests {
 	return entry
 }
 
+// of reads new returns only for a moment, failures first, so that a page comes at once and fills as it refreshes.
 func (c *outcomeCache) of(ctx context.Context, store storage.Jobs, stored *storage.Job) (map[wire.MinionID]digest, error) {
 	entry := c.entry(stored.Job.JID)
 	entry.mu.Lock()
 	defer entry.mu.Unlock()
-	fresh := slices.DeleteFunc(stored.Answered(), func(id wire.MinionID) bool { return entry.byMinion[id].sum != "" })
-	err := store.Returns(ctx, entry.jid, fresh, func(id wire.MinionID, ret wire.Return) error {
-		entry.byMinion[id] = digestOf(id, ret)
-		return ctx.Err()
-	})
-	return maps.Clone(entry.byMinion), err
+	var failed, others []wire.MinionID
+	for _, target := range stored.Targets {
+		switch {
+		case !unread(target, entry.byMinion):
+		case target.Failed():
+			failed = append(failed, target.Minion)
+		default:
+			others = append(others, target.Minion)
+		}
+	}
+	began := time.Now()
+	for some := range slices.Chunk(append(failed, others...), returnsAtOnce) {
+		err := store.Returns(ctx, entry.jid, some, func(id wire.MinionID, ret wire.Return) error {
+			entry.byMinion[id] = digestOf(id, ret)
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
+		if time.Since(began) > readingTime {
+			break
+		}
+	}
+	return maps.Clone(entry.byMinion), nil
+}
+
+func unread(target rollout.Target, digests map[wire.MinionID]digest) bool {
+	return target.Status.Answered() && digests[target.Minion].sum == ""
 }
 
 func digestOf(id wire.MinionID, ret wire.Return) (d digest) {
@@ -136,6 +162,8 @@ type outcomesArgs struct {
 type outcomesPage struct {
 	Place  place    `salt:"place"`
 	Groups []*group `salt:"groups"`
+	// Unread counts the returns that are in no group yet.
+	Unread int `salt:"unread"`
 }
 
 func newGroup(key string, target rollout.Target, d digest) *group {
@@ -161,6 +189,10 @@ func (r reader) results(ctx context.Context, args outcomesArgs) (page outcomesPa
 	}
 	byKey := map[string]*group{}
 	for _, target := range stored.Targets {
+		if unread(target, digests) {
+			page.Unread++
+			continue
+		}
 		key := groupKey(target, digests)
 		if byKey[key] == nil {
 			byKey[key] = newGroup(key, target, digests[target.Minion])

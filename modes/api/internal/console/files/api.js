@@ -96,7 +96,7 @@ export function live(signal, load, render, moving = () => false) {
       fill(part, render(page));
     }
     // A page that is costly for the master is asked for less often.
-    return Math.max(moving(page) ? 0.7 : 4, (performance.now() - began) / 250);
+    return Math.max(moving(page) ? 0.5 : 4, (performance.now() - began) / (moving(page) ? 1000 : 250));
   };
   /** @param {Failure} failure @returns {number} */
   const report = (failure) => {

@@ -20,7 +20,7 @@ import { badge, card, count, facts, pager, tone } from "./parts.js";
  * @property {boolean} too_large
  * @property {string} check
  */
-/** @typedef {{place: import("./parts.js").Place, groups: Group[]}} Outcomes */
+/** @typedef {{place: import("./parts.js").Place, groups: Group[], unread: number}} Outcomes */
 
 /** @param {string} text @returns {HTMLElement} */
 function diff(text) {
@@ -104,7 +104,7 @@ export function runnerResult(jid, { groups: [group] }) {
 }
 
 /** The results of a job, in groups of those that are alike. @param {string} jid @param {Outcomes} page @returns {Content} */
-export function outcomes(jid, { groups, place }) {
+export function outcomes(jid, { groups, place, unread }) {
   if (!groups.length) return h("p.card.empty", {}, "No results yet.");
   const shown = groups.map((group) =>
     h(
@@ -137,5 +137,6 @@ export function outcomes(jid, { groups, place }) {
       ),
     ),
   );
-  return [...shown, pager(place, "groups")].flat();
+  const reading = unread > 0 && h("p.notice.busy", {}, `Still sorting ${count(unread, "result")} into these groups…`);
+  return [reading, ...shown, pager(place, "groups")].flat();
 }

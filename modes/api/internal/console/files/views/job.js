@@ -157,6 +157,6 @@ export function job({ me, name: jid, query, signal }) {
         h(".stack", {}, about(page), !onMaster(page) && targets(page, query)),
       ),
     ],
-    ({ page }) => underWay(page),
+    ({ page, results }) => underWay(page) || results.unread > 0,
   );
 }

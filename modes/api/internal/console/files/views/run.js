@@ -67,7 +67,7 @@ function plan(jid, offset, signal) {
       progress(job.counts),
       outcomes(jid, results),
     ],
-    ({ job }) => underWay(job),
+    ({ job, results }) => underWay(job) || results.unread > 0,
   );
 }
 
