@@ -17,7 +17,7 @@ import (
 	"salt/transport/wire"
 )
 
-// UseListener, before Run, takes minions from a listener whose connections cost no descriptors, in place of the TCP port.
+// UseListener replaces the TCP port with a listener whose connections cost no descriptors. Call it before Run.
 func (s *Server) UseListener(listener net.Listener) {
 	s.port.Close()
 	s.port, s.fleet.room = listener, math.MaxInt32

@@ -30,7 +30,7 @@ import (
 	"salt/transport/wire"
 )
 
-// RawShell, as the function of a job over SSH, runs its one argument in the host's shell, with no binary sent.
+// RawShell is the function of a job over SSH that runs its one argument in the host's shell, with no binary sent.
 const RawShell = "ssh._raw"
 
 // SSH is a master of its own for the hosts of a roster. It listens nowhere, and its store ends with it.

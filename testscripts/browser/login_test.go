@@ -225,33 +225,33 @@ func TestOpenIDConnect(t *testing.T) {
 		"auth.oidc.redirect_url", callback,
 		"external_auth", value.NewDict("oidc", value.NewDict("ops%", value.NewList("@jobs"))))
 
-	visitor := func() func(string) (*http.Response, string) {
+	visitor := func() func(string) (http.Header, string) {
 		jar, _ := cookiejar.New(nil)
 		client := http.Client{Jar: jar, CheckRedirect: func(*http.Request, []*http.Request) error {
 			return http.ErrUseLastResponse
 		}}
-		return func(address string) (*http.Response, string) {
+		return func(address string) (http.Header, string) {
 			response, err := client.Get(address)
 			if err != nil {
 				t.Fatal(err)
 			}
 			defer response.Body.Close()
 			body, _ := io.ReadAll(response.Body)
-			return response, string(body)
+			return response.Header, string(body)
 		}
 	}
 	// Vault's login page makes this request once its user has logged in.
-	approve := func(get func(string) (*http.Response, string)) (back string) {
-		response, _ := get(api + "/login/oidc")
-		sent, _ := url.Parse(response.Header.Get("Location"))
+	approve := func(get func(string) (http.Header, string)) (back string) {
+		header, _ := get(api + "/login/oidc")
+		sent, _ := url.Parse(header.Get("Location"))
 		_, granted := call(t, p.issuer+"/authorize?"+sent.RawQuery, p.userToken, nil)
 		return callback + "?" + url.Values{"code": {at(granted, "code")}, "state": {at(granted, "state")}}.Encode()
 	}
 	ada, other := visitor(), visitor()
 	back := approve(ada)
 	approve(other)
-	if response, _ := other(back); response.Header.Get("Location") != "/ui/?sso=failed" {
-		t.Errorf("another browser finished the login: %v", response.Header)
+	if header, _ := other(back); header.Get("Location") != "/ui/?sso=failed" {
+		t.Errorf("another browser finished the login: %v", header)
 	}
 	ada(back)
 	if _, me := ada(api + "/ui/data/me"); !strings.Contains(me, `"user": "ada@example.com"`) {
@@ -284,10 +284,11 @@ func TestTokenStatsAndWebsocket(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), rig.Patience)
 	defer cancel()
 	elsewhere := http.Header{"Origin": {"https://example.com"}, "Cookie": {"session_id=" + token}}
+	//nolint:bodyclose // Dial closes it
 	if _, _, err := websocket.Dial(ctx, api+"/ws", &websocket.DialOptions{HTTPHeader: elsewhere}); err == nil {
 		t.Error("a page of another site listened with the cookie")
 	}
-	conn, _, err := websocket.Dial(ctx, api+"/ws/"+token, nil)
+	conn, _, err := websocket.Dial(ctx, api+"/ws/"+token, nil) //nolint:bodyclose // Dial closes it
 	if err == nil {
 		err = conn.Write(ctx, websocket.MessageText, []byte("websocket client ready"))
 	}

@@ -19,7 +19,7 @@ import (
 	"salt/state/proc"
 )
 
-// Stage, if set in the environment, makes the binary a part of salt-ssh: "run NONCE CLIENT", "verify HASH" or "ask TOKEN SOCKET".
+// Stage is the variable that makes the binary a part of salt-ssh: "run NONCE CLIENT", "verify HASH" or "ask TOKEN SOCKET".
 const Stage = "SALT_SSH_STAGE"
 
 // closePatience leaves a host the time that a minion has to end its jobs.

@@ -23,7 +23,7 @@ import (
 	"salt/transport/wire"
 )
 
-// Variable, if set in the environment, makes the binary the bridge.
+// Variable makes the binary the bridge, if it is set in the environment.
 const Variable = "SALT_PYTHON_BRIDGE"
 
 // request is what the Python package asks for.

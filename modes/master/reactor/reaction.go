@@ -108,7 +108,7 @@ func (re *reaction) read(items []value.Value) error {
 // names that minion alone.
 func (re *reaction) keepAsText(id wire.MinionID) error {
 	if id.Validate() != nil || id.CheckPlain() == nil {
-		return nil
+		return nil //nolint:nilerr // such text is no minion's id
 	}
 	written := strings.TrimSpace(string(id)) // as YAML leaves it
 	mentions := func(v value.Value) bool {

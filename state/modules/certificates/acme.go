@@ -38,7 +38,7 @@ func (l lineage) file(name string) string { return filepath.Join(liveFolder(), l
 func (l lineage) current() (*x509.Certificate, error) {
 	c, err := material{l.file("cert")}.certificate()
 	if need.Of(err) != nil {
-		return nil, nil
+		return nil, nil //nolint:nilerr // there is no certificate yet
 	}
 	return c, err
 }

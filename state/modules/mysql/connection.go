@@ -140,7 +140,7 @@ type session struct {
 // notYet forgives a dry run a server that it cannot reach, since an earlier state may set it up.
 func notYet(env *function.Env, err error) error {
 	if env.Test && need.Of(err) != nil {
-		return nil
+		return nil //nolint:nilerr // it is forgiven
 	}
 	return err
 }

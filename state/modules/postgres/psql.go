@@ -212,7 +212,7 @@ const noConnection = 2
 // notYet forgives a dry run a server or a database that it cannot reach, since an earlier state may make it.
 func notYet(env *function.Env, err error) error {
 	if env.Test && need.Of(err) != nil {
-		return nil
+		return nil //nolint:nilerr // it is forgiven
 	}
 	return err
 }

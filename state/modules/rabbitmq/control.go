@@ -102,7 +102,7 @@ func exited(err error, status int) bool {
 // notYet forgives a dry run a broker that it cannot reach, since an earlier state may set it up.
 func notYet(env *function.Env, err error) error {
 	if env.Test && need.Of(err) != nil {
-		return nil
+		return nil //nolint:nilerr // it is forgiven
 	}
 	return err
 }
