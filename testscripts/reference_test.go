@@ -48,7 +48,7 @@ func entry(d *function.Declaration) string {
 }
 
 func stateExamples(t *testing.T) []txtar.File {
-	archive, err := txtar.ParseFile("examples.txtar")
+	archive, err := txtar.ParseFile("reference/examples.txtar")
 	if err != nil {
 		t.Fatal(err)
 	}
