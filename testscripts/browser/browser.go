@@ -132,7 +132,11 @@ func (p *Page) Press(label string) {
 		[...(document.querySelector("dialog") ?? document).querySelectorAll("a, button, summary")].find(
 			control => control.innerText.replace(/\s+/g, "") === %q && control.checkVisibility()))`,
 		strings.Join(strings.Fields(label), "")))
+	// A new address is shown a moment later, and the next step must not act on the view that is leaving.
+	p.Await(`navigation.onnavigate = event => { window.leaving = event.hashChange },
+		window.onhashchange = () => { window.leaving = false }`)
 	p.Do(chromedp.KeyEvent("\r"))
+	p.Await("!window.leaving")
 }
 
 // Type replaces the text of a field, key by key.

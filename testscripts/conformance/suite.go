@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -97,6 +98,7 @@ func needs(text string) (packages []string) {
 	if found := regexp.MustCompile(`Needs ([a-z0-9+.-]+((, | and )[a-z0-9+.-]+)*)\.$`).FindStringSubmatch(first); found != nil {
 		packages = strings.Split(strings.ReplaceAll(found[1], " and ", ", "), ", ")
 	}
+	packages = slices.DeleteFunc(packages, func(name string) bool { return name == "--peer" })
 	return append(packages, "jq", "iproute2")
 }
 
