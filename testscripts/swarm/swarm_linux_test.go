@@ -181,7 +181,7 @@ func (s *swarm) probeDuring(what string, storm func()) {
 	probe := rig.NewMinion(s, "probe", []int{master.Port}).Start()
 	defer func() {
 		probe.Kill()
-		s.all("deleted", 1, "key", "-y", "-d", "probe")
+		s.all("probe deleted", 1, "key", "-y", "-d", "probe")
 	}()
 	answers := func() bool { _, err := master.Salt("probe", "test.ping"); return err == nil }
 	rig.Await(s, "the probe answers", answers)
@@ -219,9 +219,7 @@ func TestSmallSwarm(t *testing.T) {
 	s.ping()
 	s.batch()
 	s.highstate()
-	s.masters[0].Kill()
-	s.masters[0].Start()
-	s.awaitAll()
+	s.measureReturn()
 	s.ping()
 }
 
