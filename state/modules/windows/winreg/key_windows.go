@@ -155,7 +155,7 @@ func (k key) eraseTree() (removed []string, _ error) {
 	return append(removed, k.String()), nil
 }
 
-// broadcast tells the programs of this session that the environment has changed.
+// broadcast tells the running programs that the environment has changed.
 func broadcast() bool {
 	const everyWindow, settingChange, unlessHung, milliseconds = 0xFFFF, 0x1A, 2, 5000
 	subject := windows.StringToUTF16Ptr("Environment")
