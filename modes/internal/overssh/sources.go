@@ -26,7 +26,14 @@ func (f Finder) sshConfig() (*value.Dict, error) {
 		return nil, fmt.Errorf("cannot read the roster: %w; name it with ssh_config_file", err)
 	}
 	entries := value.NewDict()
-	for line := range strings.Lines(source.Decode(text)) {
+	for _, name := range hostsIn(source.Decode(text)) {
+		entries.Set(name, value.NewDict("user", f.Env.Opts.Text("ssh_user")))
+	}
+	return entries, nil
+}
+
+func hostsIn(config string) (names []string) {
+	for line := range strings.Lines(config) {
 		words := strings.Fields(strings.Replace(line, "=", " ", 1))
 		if len(words) < 2 || !strings.EqualFold(words[0], "host") {
 			continue
@@ -35,12 +42,12 @@ func (f Finder) sshConfig() (*value.Dict, error) {
 			if name[0] == '#' {
 				break
 			}
-			if !strings.ContainsAny(name, "*?!") {
-				entries.Set(strings.Trim(name, `"`), value.NewDict("user", f.Env.Opts.Text("ssh_user")))
+			if name = strings.Trim(name, `"`); name != "" && !strings.ContainsAny(name, "*?!") {
+				names = append(names, name)
 			}
 		}
 	}
-	return entries, nil
+	return names
 }
 
 // ansible asks ansible-inventory, which alone knows every form of inventory.

@@ -49,16 +49,19 @@ type settings struct {
 
 // readOptionFile returns the options of a my.cnf that apply to a client.
 func readOptionFile(path, group string) (map[string]string, error) {
-	options := map[string]string{}
 	if path == "" {
-		return options, nil
+		return nil, nil
 	}
 	data, err := os.ReadFile(localfs.ExpandUser(path))
 	if err != nil {
 		return nil, fmt.Errorf("the MySQL option file: %w", err)
 	}
-	applies := false
-	for line := range strings.Lines(source.Decode(data)) {
+	return parseOptions(source.Decode(data), group), nil
+}
+
+func parseOptions(file, group string) map[string]string {
+	options, applies := map[string]string{}, false
+	for line := range strings.Lines(file) {
 		line = strings.TrimSpace(line)
 		if header, found := strings.CutPrefix(line, "["); found {
 			name, _, _ := strings.Cut(header, "]")
@@ -67,7 +70,7 @@ func readOptionFile(path, group string) (map[string]string, error) {
 			options[strings.TrimSpace(name)] = optionValue(strings.TrimSpace(text))
 		}
 	}
-	return options, nil
+	return options
 }
 
 func optionValue(text string) string {

@@ -85,16 +85,23 @@ func (h hashing) accepts(stored, role, password string) bool {
 	case kind == withMD5:
 		return stored == md5Verifier(role, password)
 	}
-	parameters, _, _ := strings.Cut(strings.TrimPrefix(stored, scramPrefix), "$")
-	count, encoded, _ := strings.Cut(parameters, ":")
-	iterations, _ := strconv.Atoi(count)
-	salt, _ := base64.StdEncoding.DecodeString(encoded)
-	// A role may set its own verifier, and must not be able to keep us busy with it.
-	if iterations < 1 || iterations > 1<<22 {
+	salt, iterations, sound := scramParameters(stored)
+	if !sound {
 		return false
 	}
 	expected, err := scram(password, salt, iterations)
 	return err == nil && stored == expected
+}
+
+// mostIterations is there because a role may set its own verifier, and must not be able to keep us busy with it.
+const mostIterations = 1 << 22
+
+func scramParameters(verifier string) (salt []byte, iterations int, sound bool) {
+	parameters, _, _ := strings.Cut(strings.TrimPrefix(verifier, scramPrefix), "$")
+	count, encoded, _ := strings.Cut(parameters, ":")
+	iterations, _ = strconv.Atoi(count)
+	salt, err := base64.StdEncoding.DecodeString(encoded)
+	return salt, iterations, err == nil && iterations >= 1 && iterations <= mostIterations
 }
 
 func md5Verifier(role, password string) string {
