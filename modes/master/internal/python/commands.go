@@ -39,7 +39,17 @@ func commands() map[string]command {
 		"_mine_flush": request.flushMine,
 
 		"minion_pub": request.publish, "pub_ret": request.publishedReturns, "minion_runner": request.runRunner,
+
+		"_register_resources": request.registerResources,
 	}
+}
+
+// registerResources is asked by every minion from 3008 on, most of which have none.
+func (r request) registerResources(context.Context) (value.Value, error) {
+	if value.Truthy(r.load.Get("resources")) {
+		return false, errors.New("resources are not supported, so no target will match those of this minion")
+	}
+	return true, nil
 }
 
 // packed encodes a field again. What decodeDict has let in is within Pack's limits.
