@@ -6,4 +6,6 @@ type order struct {
 	Binary, PythonDir string
 	// Peer is the folder of a Python Salt that works beside ours, or "".
 	Peer string
+	// PeerMinions has that Salt run the minions that a case starts.
+	PeerMinions bool
 }

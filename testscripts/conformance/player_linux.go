@@ -37,7 +37,10 @@ type daemon struct {
 }
 
 // player runs steps inside the machine.
-type player struct{ daemons map[string]daemon }
+type player struct {
+	daemons map[string]daemon
+	minion  string // the program
+}
 
 func (o order) playSteps() error {
 	s, err := parse(o.Case)
@@ -49,7 +52,13 @@ func (o order) playSteps() error {
 			return err
 		}
 	}
-	p, results := player{map[string]daemon{}}, []Result{}
+	p, results := player{map[string]daemon{}, "salt-minion"}, []Result{}
+	if o.PeerMinions {
+		p.minion = filepath.Join(o.Peer, p.minion)
+		if err := write("/etc/salt/master.d/peer.conf", "python_minions: true\n"); err != nil {
+			return err
+		}
+	}
 	for i := 0; i < len(s.steps) && err == nil; i++ {
 		var result Result
 		if s.steps[i].command != "" {
@@ -118,7 +127,7 @@ func (p player) until(command string) error {
 func (p player) start(name string) error {
 	command := exec.Command("salt-" + name)
 	if dir := "/etc/minions/" + name; name != "master" && name != "api" {
-		command = exec.Command("salt-minion", "-c", dir)
+		command = exec.Command(p.minion, "-c", dir)
 		if _, err := os.Stat(dir + "/minion"); err != nil {
 			settings := fmt.Sprintf("id: %s\nmaster: 127.0.0.1\nacceptance_wait_time: 1\nroot_dir: /var/minions/%[1]s\n", name)
 			if err := write(dir+"/minion", settings+quietGrains); err != nil {

@@ -21,6 +21,8 @@ const (
 	PythonVariable = "SALT_PYTHON_BIN"
 	// PeerVariable names such a folder, which also holds a "python" that can import that Salt, for cases that use $PEER.
 	PeerVariable = "SALT_PYTHON_PEER"
+	// PeerMinionsVariable, with PeerVariable, makes every minion that a case starts a Python one.
+	PeerMinionsVariable = "SALT_PYTHON_MINIONS"
 	// RecordVariable, with PythonVariable, rewrites each case's expected output from the run.
 	RecordVariable = "SALT_RECORD"
 	// StrictVariable makes a test fail where it would skip.
@@ -110,6 +112,7 @@ func Run(t testing.TB, text string) []Result {
 	}
 	Need(t, needs(text)...)
 	o := order{Case: text, Scratch: t.TempDir(), PythonDir: os.Getenv(PythonVariable), Peer: os.Getenv(PeerVariable)}
+	o.PeerMinions = o.Peer != "" && os.Getenv(PeerMinionsVariable) != ""
 	if o.Peer == "" && strings.Contains(text, "Needs --peer") {
 		t.Skip("this test needs a Python Salt; set", PeerVariable)
 	}
