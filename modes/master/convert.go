@@ -5,13 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"salt/modes/invoke"
+	"salt/modes/master/rollout"
 	"salt/state/function"
 	"salt/state/value"
 	"salt/transport/wire"
@@ -44,15 +43,11 @@ func (s *Server) convertRunners() function.Module {
 }
 
 func batchWidth(size string, total int) (int, error) {
-	digits, isShare := strings.CutSuffix(size, "%")
-	n, err := strconv.Atoi(digits)
-	if err != nil || n < 1 {
-		return 0, fmt.Errorf("batch '%s' is neither a count nor a share such as 10%%", size)
+	steps, err := rollout.ParseSteps(size, total)
+	if err != nil || len(steps) > 1 {
+		return 0, fmt.Errorf("batch '%.40s' is neither a count nor a share such as 10%%", size)
 	}
-	if isShare {
-		return max(1, (min(n, 100)*total+99)/100), nil
-	}
-	return n, nil
+	return steps[0], nil
 }
 
 // changeMinions begins no more once a host had to go back. One that is refused was not touched, so the rest go on.

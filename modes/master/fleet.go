@@ -1,6 +1,7 @@
 package master
 
 import (
+	"net/url"
 	"sync"
 	"sync/atomic"
 
@@ -90,6 +91,9 @@ func (f *fleet) add(p *peer) bool {
 	f.room--
 	return f.room >= 0 && len(f.links[p.id]) <= maxLinks
 }
+
+// plainBoot makes the boot id that a minion claims fit to be stored as text.
+func plainBoot(claimed string) string { return url.QueryEscape(claimed[:min(len(claimed), 64)]) }
 
 // arrive makes p the daemon of its id, in place of any other.
 func (f *fleet) arrive(p *peer, boot string, holds []wire.JID) {

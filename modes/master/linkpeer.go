@@ -12,7 +12,8 @@ import (
 // linkPeer is the jobs.Peer of one of our own minions.
 type linkPeer struct {
 	*link.Link
-	outbox *link.Outbox // set once a daemon has reported
+	outbox  *link.Outbox // set once a daemon has reported
+	courier *courier
 
 	mu    sync.Mutex
 	asked time.Time // when the ping went out that is not yet answered; else zero
@@ -20,7 +21,17 @@ type linkPeer struct {
 
 func (*linkPeer) Guarantees() jobs.Guarantees { return jobs.Guarantees{Spools: true} }
 
-func (l *linkPeer) Send(message *jobs.Message) { l.outbox.Post(message.Frame()) }
+func (l *linkPeer) Send(message *jobs.Message) {
+	l.outbox.Queue(message.Frame())
+	switch message.Pace {
+	case jobs.Gradual:
+		l.courier.soon(l.outbox)
+	case jobs.Lazy:
+		l.courier.later(l.outbox)
+	default:
+		l.outbox.Push()
+	}
+}
 
 // Lost pings a link that has been quiet for a third of patience, and leaves it the rest to answer.
 func (l *linkPeer) Lost(_ wire.JID, patience time.Duration) bool {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"math"
 	"net"
-	"net/url"
 	"sync"
 	"time"
 
@@ -25,7 +24,11 @@ func (s *Server) UseListener(listener net.Listener) {
 
 // serveMinions answers the TCP port.
 func (s *Server) serveMinions(ctx context.Context) {
-	door := minionDoor{Server: s, handlers: s.minionHandlers(), lobby: newLobby(), large: make(chan struct{}, largeAtOnce), requests: make(turnstile, turnstileWidth)}
+	door := minionDoor{
+		Server: s, handlers: s.minionHandlers(), lobby: newLobby(),
+		large: make(chan struct{}, largeAtOnce), requests: make(turnstile, turnstileWidth),
+	}
+	s.endpoint.Pace = make(turnstile, turnstileWidth).pass
 	python, awaitPython := door.openPythonDoor(ctx)
 	defer awaitPython()
 	var connections sync.WaitGroup
@@ -66,6 +69,7 @@ type minionDoor struct {
 	lobby    *lobby
 	large    chan struct{}
 	requests turnstile
+	courier  courier
 	warnFull sync.Once
 }
 
@@ -116,7 +120,7 @@ func (d *minionDoor) handshake(ctx context.Context, conn net.Conn) (_ linked, ok
 		}
 		return linked{}, false
 	}
-	carrier := &linkPeer{Link: l}
+	carrier := &linkPeer{Link: l, courier: &d.courier}
 	p.Peer, p.session = carrier, time.Now().UnixNano()
 	// A deletion finds this connection from now on, but one since the key was checked has missed it.
 	if !d.fleet.add(p) || d.fleet.cutOff.Load() != cutOff && !d.stillAccepted(ctx, p.id, l.Peer, pki.RSAKey(hello.Voucher)) {
@@ -189,8 +193,7 @@ func (d *minionDoor) takeReport(ctx context.Context, p *peer, stream net.Conn) e
 	}
 	link.Trim(stream)
 	d.storeGrains(ctx, p, report.Grains)
-	// It is stored as text, so it must be short and plain.
-	d.fleet.arrive(p, url.QueryEscape(report.Boot[:min(len(report.Boot), 64)]), report.Jobs)
+	d.fleet.arrive(p, plainBoot(report.Boot), report.Jobs)
 	d.idler.Worked()
 	if report.Started {
 		var chosen *value.Dict

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"net/url"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -199,7 +198,7 @@ func (s pythonSeat) Arrive(boot string) bool {
 	if d.Config.MaxMinions > 0 && !d.fleet.hasSeat(s.peer, d.Config.MaxMinions, true) {
 		return false
 	}
-	d.fleet.arrive(s.peer, url.QueryEscape(boot[:min(len(boot), 64)]), nil)
+	d.fleet.arrive(s.peer, plainBoot(boot), nil)
 	return true
 }
 

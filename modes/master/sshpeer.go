@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/url"
 	"sync"
 	"time"
 
@@ -183,7 +182,7 @@ func (p *sshPeer) takeMessage(ctx context.Context, control net.Conn, jid wire.JI
 	case kind == wire.KindReport:
 		var report wire.Report
 		if err = wire.Adopt(body, &report); err == nil {
-			*boot = url.QueryEscape(report.Boot[:min(len(report.Boot), 64)])
+			*boot = plainBoot(report.Boot)
 			server.storeGrains(ctx, p.asPeer(), report.Grains)
 		}
 	case kind == wire.KindProgress && len(body) <= wire.MaxEvent:

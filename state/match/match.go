@@ -38,6 +38,7 @@ type Minion struct {
 type Target struct {
 	test      test
 	listed    []string
+	literal   string // a glob without wildcards
 	readsData bool
 }
 
@@ -69,6 +70,9 @@ func Compile(kind string, target value.Value, o Options) (*Target, error) {
 	default:
 		t.test, err = simple(kind, value.Str(target), o.Delimiter)
 		t.readsData = readsData(kind)
+		if text := value.Str(target); (kind == "" || kind == "glob") && !strings.ContainsAny(text, "*?[") {
+			t.literal = text
+		}
 	}
 	if err != nil {
 		return nil, err
@@ -97,6 +101,14 @@ func (t *Target) Matches(m Minion) bool {
 
 // Listed returns the ids that a list target names, in order and each once; nil for another kind.
 func (t *Target) Listed() []string { return slices.Clone(t.listed) }
+
+// Named returns the ids that the target spells out, and whether it can match no other.
+func (t *Target) Named() (ids []string, all bool) {
+	if t.literal != "" {
+		return []string{t.literal}, true
+	}
+	return t.Listed(), t.listed != nil
+}
 
 func simple(kind, text, delimiter string) (test, error) {
 	switch kind {

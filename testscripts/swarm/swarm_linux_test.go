@@ -84,10 +84,11 @@ func (s *swarm) shrinkToOne() {
 
 // awaitAll returns the longest that the command line took to answer meanwhile.
 func (s *swarm) awaitAll() (slowest time.Duration) {
+	var present int
 	rig.Await(s, "every minion is present", func() bool {
-		time.Sleep(time.Duration(s.n) * 100 * time.Microsecond) // a longer list costs more to ask for
+		time.Sleep(time.Duration(s.n-present) * 100 * time.Microsecond) // asking slows the rest down
 		began := time.Now()
-		present := len(value.Listify(s.masters[0].Ask("manage.present")))
+		present = len(value.Listify(s.masters[0].Ask("manage.present")))
 		slowest = max(slowest, time.Since(began))
 		return present == s.n
 	})

@@ -16,6 +16,7 @@ import (
 type watchedConn struct {
 	net.Conn
 	silence time.Duration
+	pace    func() // follows each read until then
 	heard   time.Time
 	// read and wrote are when that last happened, as times since epoch.
 	read, wrote atomic.Int64
@@ -30,6 +31,9 @@ func (c *watchedConn) quiet() time.Duration {
 
 func (c *watchedConn) Read(p []byte) (int, error) {
 	if c.silence == 0 {
+		if c.pace != nil {
+			defer c.pace()
+		}
 		return c.Conn.Read(p)
 	}
 	// After this process was paused, what is waiting may be a job that the master has since given up.

@@ -36,7 +36,11 @@ const (
 )
 
 // Endpoint is one side's identity, ready for handshakes.
-type Endpoint struct{ config *tls.Config }
+type Endpoint struct {
+	// Pace, if set, is called each time a handshake has read something to work on, and may hold it up.
+	Pace   func()
+	config *tls.Config
+}
 
 // NewEndpoint prepares an identity for use on links.
 func NewEndpoint(identity *pki.Identity) (*Endpoint, error) {
@@ -54,7 +58,7 @@ func NewEndpoint(identity *pki.Identity) (*Endpoint, error) {
 	}
 	// So a ticket outlives a master's process, and is good at every master of a cluster.
 	config.SetSessionTicketKeys([][32]byte{[32]byte(identity.Derive("link tickets"))})
-	return &Endpoint{config}, err
+	return &Endpoint{config: config}, err
 }
 
 // Link is an established connection.
@@ -93,7 +97,7 @@ func (e *Endpoint) DialVouched(
 ) (*Link, wire.Welcome, error) {
 	var welcome wire.Welcome
 	hello.Version, hello.Oldest, hello.Can = wire.Version, wire.OldestVersion, wire.OwnCapabilities()
-	l, err := establish(ctx, conn, e.config, tls.Client, yamux.Client, func(secured *tls.Conn, peer pki.PublicKey) (time.Duration, error) {
+	l, err := e.establish(ctx, conn, tls.Client, yamux.Client, func(secured *tls.Conn, peer pki.PublicKey) (time.Duration, error) {
 		if err := trust(peer, voucherOn(secured)); err != nil {
 			return 0, err
 		}
@@ -122,7 +126,7 @@ func (e *Endpoint) Accept(ctx context.Context, conn net.Conn, admit func(wire.He
 		conn.Close()
 		return nil, hello, errors.New("it waited too long to be accepted, and will try again")
 	}
-	l, err := establish(ctx, conn, e.config, tls.Server, yamux.Server, func(secured *tls.Conn, peer pki.PublicKey) (time.Duration, error) {
+	l, err := e.establish(ctx, conn, tls.Server, yamux.Server, func(secured *tls.Conn, peer pki.PublicKey) (time.Duration, error) {
 		if err := wire.Receive(secured, wire.MaxHello, wire.KindHello, &hello); err != nil {
 			return 0, err
 		}
@@ -156,8 +160,8 @@ func voucherOn(secured *tls.Conn) pki.RSAKey {
 	return pki.VoucherOf(secured.ConnectionState().PeerCertificates[0])
 }
 
-func establish(
-	ctx context.Context, conn net.Conn, config *tls.Config,
+func (e *Endpoint) establish(
+	ctx context.Context, conn net.Conn,
 	secure func(net.Conn, *tls.Config) *tls.Conn,
 	multiplex func(io.ReadWriteCloser, *yamux.Config) (*yamux.Session, error),
 	greet func(*tls.Conn, pki.PublicKey) (heartbeat time.Duration, err error),
@@ -169,8 +173,8 @@ func establish(
 		}
 	}()
 	_ = conn.SetDeadline(time.Now().Add(handshakePatience))
-	watched := &watchedConn{Conn: conn}
-	secured := secure(watched, config)
+	watched := &watchedConn{Conn: conn, pace: e.Pace}
+	secured := secure(watched, e.config)
 	if err := secured.Handshake(); err != nil {
 		return nil, fmt.Errorf("TLS handshake: %w", err)
 	}

@@ -25,8 +25,14 @@ type Outbox struct {
 // Outbox returns an outbox for one of the link's streams.
 func (l *Link) Outbox(stream io.Writer) *Outbox { return &Outbox{link: l, stream: stream} }
 
-// Post queues a frame.
+// Post queues a frame, and has it sent.
 func (o *Outbox) Post(frame wire.Frame) {
+	o.Queue(frame)
+	o.Push()
+}
+
+// Queue adds a frame that may wait for the next Post or Push.
+func (o *Outbox) Queue(frame wire.Frame) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if len(o.queue) >= maxQueued {
@@ -35,7 +41,13 @@ func (o *Outbox) Post(frame wire.Frame) {
 		return
 	}
 	o.queue = append(o.queue, frame)
-	if o.drained == nil {
+}
+
+// Push has all that is queued sent.
+func (o *Outbox) Push() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.drained == nil && len(o.queue) > 0 {
 		o.drained = make(chan struct{})
 		go o.drain()
 	}

@@ -182,6 +182,9 @@ func (s *Store) Newest(ctx context.Context, yield func(storage.Record) bool) err
 	return nil
 }
 
+// fewMinions is how many a job may have for its returns not to queue behind a fleet's work.
+const fewMinions = 16
+
 // Returns implements storage.Jobs. It holds no connection while receive runs, and reads each large return alone.
 func (s *Store) Returns(ctx context.Context, jid wire.JID, minions []wire.MinionID, receive func(wire.MinionID, wire.Return) error) error {
 	for group := range slices.Chunk(minions, 256) {
@@ -189,7 +192,11 @@ func (s *Store) Returns(ctx context.Context, jid wire.JID, minions []wire.Minion
 		keep := func(minion string, data []byte) { found[wire.MinionID(minion)] = data }
 		// One look-up for each: given a list, the planner would read all of a job that it takes to be small.
 		const query = `SELECT asked, (SELECT data FROM salt_returns WHERE jid = $1 AND minion = asked AND length(data) < $3) FROM unnest($2::text[]) AS asked`
-		err := pairs(ctx, s.pool, keep, query, jid, group, 256<<10)
+		pool := s.pool
+		if len(minions) <= fewMinions {
+			pool = s.urgent
+		}
+		err := pairs(ctx, pool, keep, query, jid, group, 256<<10)
 		for i := 0; i < len(group) && err == nil; i++ {
 			if found[group[i]] == nil {
 				err = pairs(ctx, s.pool, keep, query, jid, group[i:i+1], wire.MaxAnswer)

@@ -25,6 +25,7 @@ const everyone = 0
 type letter struct {
 	Frame   []byte        `msgpack:"frame,omitempty"`
 	For     []connection  `msgpack:"for,omitempty"` // whom Frame is for
+	Pace    jobs.Pace     `msgpack:"pace,omitempty"`
 	Order   *jobs.Order   `msgpack:"order,omitempty"`
 	Event   *wire.Event   `msgpack:"event,omitempty"`
 	Moved   *connection   `msgpack:"moved,omitempty"`
@@ -273,6 +274,8 @@ func (m *Member) open(from int64, l letter) {
 	case l.Leaving != nil:
 		m.Jobs.Leaving(l.Leaving.Minion, l.Leaving.Leave)
 	case l.Frame != nil:
-		m.deliver(jobs.MessageOf(l.Frame), l.For)
+		message := jobs.MessageOf(l.Frame)
+		message.Pace = l.Pace
+		m.deliver(message, l.For)
 	}
 }

@@ -50,7 +50,7 @@ func (m *Member) Send(message *jobs.Message, minions ...wire.MinionID) {
 		if master == here {
 			m.deliver(message, connections)
 		} else {
-			m.outbox.add(master, letter{Frame: message.Frame(), For: connections})
+			m.outbox.add(master, letter{Frame: message.Frame(), For: connections, Pace: message.Pace})
 		}
 	}
 }

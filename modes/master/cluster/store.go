@@ -219,6 +219,12 @@ func (s *Store) KeyIDs(ctx context.Context, standing wire.Standing) ([]wire.Mini
 		WHERE standing = $1 OR $1 = 'denied' AND denied <> $2 ORDER BY minion`, standing, make([]byte, len(pki.PublicKey{})))
 }
 
+// AcceptedAmong implements storage.NamedKeys.
+func (s *Store) AcceptedAmong(ctx context.Context, ids []wire.MinionID) ([]wire.MinionID, error) {
+	const query = `SELECT minion FROM salt_keys WHERE minion = ANY($1) AND standing = $2 ORDER BY minion`
+	return column[wire.MinionID](ctx, s.urgent, query, ids, wire.Accepted)
+}
+
 // UpdateKey implements storage.Keys. It writes only if the row is still as it read it, and else tries again.
 func (s *Store) UpdateKey(ctx context.Context, id wire.MinionID, change func(*storage.KeyRecord)) error {
 	if err := id.Validate(); err != nil {

@@ -73,7 +73,7 @@ func (c *Coordinator) Return(ctx context.Context, minion wire.MinionID, data []b
 func (c *Coordinator) pass(ctx context.Context, jid wire.JID, answer Answer) error {
 	err := c.stage(ctx, jid, &answer)
 	if err == nil {
-		c.enqueue(func() { c.obey(Order{JID: jid, Answer: &answer}, func(bool, error) {}) })
+		c.Obey(Order{JID: jid, Answer: &answer})
 	} else if f, watched := c.feeds.Load(jid); watched {
 		f.(*feed).setTrouble(errors.New("the master cannot write a large return to its store; see its log"))
 	}
@@ -136,7 +136,7 @@ func (c *Coordinator) take(j *job, jid wire.JID, answer Answer, obstacle error, 
 		reply(false, obstacle)
 	}
 	c.later(nil, func() {
-		if answer.Origin == storage.Published {
+		if answer.Origin == storage.Published && !taken { // those that are taken are acknowledged together
 			c.post(wire.KindAck, jid, answer.Minion)
 		}
 		reply(taken, nil)

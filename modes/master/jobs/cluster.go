@@ -38,7 +38,19 @@ func (c *Coordinator) Obey(order Order) {
 		c.relayProgress(*order.Progress)
 		return
 	}
-	c.enqueue(func() { c.obey(order, func(bool, error) {}) })
+	c.enqueue(func() {
+		if j := c.jobs[order.JID]; order.Answer != nil && j != nil && j.crowded() {
+			c.backlog.add(order)
+		} else {
+			c.obeyAll(order)
+		}
+	})
+}
+
+func (c *Coordinator) obeyAll(orders ...Order) {
+	for _, order := range orders {
+		c.obey(order, func(bool, error) {})
+	}
 }
 
 // obey carries out an order or forwards it. Once its effect is stored, reply learns whether it had any.

@@ -4,6 +4,7 @@
 // changes that are waiting as one group, and only then sends, acknowledges or
 // announces anything. So "sent" is stored before a job is, a return is stored
 // before its minion may forget it, and a restart carries on from the store alone.
+// The returns of a job with many targets are stored a share at a time, and other work goes in between.
 // While the store fails, new jobs are refused and minions keep their returns.
 package jobs
 
@@ -65,6 +66,7 @@ type Coordinator struct {
 	present  map[wire.MinionID]rollout.Peer
 	expected map[wire.MinionID]time.Time // until when a minion that is restarting counts as about to be present
 	influx   influx
+	backlog  backlog
 	damaged  map[wire.JID]bool
 	touched  []*job
 	changes  []storage.Change
@@ -140,6 +142,7 @@ func (c *Coordinator) Run(ctx context.Context) {
 		select {
 		case work := <-c.inbox:
 			work()
+		case <-c.backlog.ready():
 		case <-retry:
 			retry = nil
 		case <-ctx.Done():
@@ -147,8 +150,14 @@ func (c *Coordinator) Run(ctx context.Context) {
 		for n := 0; n < groupLimit && len(c.inbox) > 0; n++ {
 			(<-c.inbox)()
 		}
+		c.obeyAll(c.backlog.next()...)
 		if retry == nil && !c.settle() {
 			retry = time.After(retryAfter)
+		}
+	}
+	for retry == nil && c.backlog.ready() != nil {
+		if c.obeyAll(c.backlog.next()...); !c.settle() {
+			break
 		}
 	}
 	for _, j := range c.jobs {

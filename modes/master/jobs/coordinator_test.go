@@ -26,6 +26,7 @@ func must[T any](v T, err error) T {
 type recorder struct {
 	mu   sync.Mutex
 	jobs map[wire.MinionID][]wire.JID
+	acks int
 }
 
 func (r *recorder) Probe(wire.JID, time.Duration, ...wire.MinionID) {}
@@ -38,7 +39,15 @@ func (r *recorder) Send(message *Message, minions ...wire.MinionID) {
 		for _, minion := range minions {
 			r.jobs[minion] = append(r.jobs[minion], job.JID)
 		}
+	} else if kind == wire.KindAck {
+		r.acks += len(minions)
 	}
+}
+
+func (r *recorder) acknowledged() int {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.acks
 }
 
 func (r *recorder) sentTo(minion wire.MinionID) []wire.JID {

@@ -2,6 +2,7 @@ package jobs
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"time"
 
@@ -42,6 +43,20 @@ type job struct {
 }
 
 func (j *job) id() wire.JID { return j.record.Job.JID }
+
+// crowded reports whether the job has so many targets that it gives way to others.
+func (j *job) crowded() bool {
+	const few = 64
+	return len(j.feed.opening.Targets) > few
+}
+
+// paceOr returns slow for a crowded job.
+func (j *job) paceOr(slow Pace) Pace {
+	if j.crowded() {
+		return slow
+	}
+	return Prompt
+}
 
 // release ends all that waits on the job.
 func (j *job) release() {
@@ -146,7 +161,7 @@ func (c *Coordinator) adopt(stored *storage.Job) (*job, error) {
 		record: stored.Record, gates: real.Gates, state: stored.State, stored: stored.State, feed: newFeed(stored),
 		tries: map[wire.MinionID]wire.JID{},
 	}
-	if j.message, err = newMessage(wire.KindJob, real.Job); err != nil {
+	if j.message, err = newMessage(wire.KindJob, real.Job, j.paceOr(Gradual)); err != nil {
 		return nil, err
 	}
 	j.ctx, j.cancel = context.WithCancel(context.Background())
@@ -225,6 +240,9 @@ func (c *Coordinator) wakeAt(j *job, again time.Time) {
 func (c *Coordinator) act(j *job, s step) {
 	if j.record.Origin == storage.Published {
 		c.announce(j, s)
+		if len(s.answers) > 0 {
+			c.postAt(j.paceOr(Lazy), wire.KindAck, j.id(), slices.Collect(maps.Keys(s.answers))...)
+		}
 		c.Peers.Send(j.message, s.sent...)
 		for _, target := range s.ended {
 			c.Ended(j.id(), target)

@@ -43,16 +43,31 @@ type Arrival struct {
 	Holds []wire.JID
 }
 
+// Pace lets the messages of a job with many targets give way to all others.
+type Pace uint8
+
+const (
+	// Prompt goes at once.
+	Prompt Pace = iota
+	// Gradual goes as fast as the master has time to spare.
+	Gradual
+	// Lazy may wait up to a second, for a lull or for another message to go with.
+	Lazy
+)
+
 // Message is a job, or the acknowledgement or the killing of one. All who get it share it, so it must not be changed.
 type Message struct {
+	// Pace says how soon it must go. Whatever their paces, one minion gets its messages in order.
+	Pace Pace
+
 	frame  wire.Frame
 	decode sync.Once
 	kind   wire.Kind
 	job    wire.Job
 }
 
-func newMessage(kind wire.Kind, job wire.Job) (*Message, error) {
-	m := &Message{kind: kind, job: job}
+func newMessage(kind wire.Kind, job wire.Job, pace Pace) (*Message, error) {
+	m := &Message{Pace: pace, kind: kind, job: job}
 	m.decode.Do(func() {})
 	var err error
 	if kind == wire.KindJob {
@@ -93,6 +108,10 @@ func (f framesOnly) Send(m *Message, minions ...wire.MinionID)     { f.Post(m.fr
 func (framesOnly) Probe(wire.JID, time.Duration, ...wire.MinionID) {}
 
 func (c *Coordinator) post(kind wire.Kind, jid wire.JID, minions ...wire.MinionID) {
-	message, _ := newMessage(kind, wire.Job{JID: jid}) // text always encodes
+	c.postAt(Prompt, kind, jid, minions...)
+}
+
+func (c *Coordinator) postAt(pace Pace, kind wire.Kind, jid wire.JID, minions ...wire.MinionID) {
+	message, _ := newMessage(kind, wire.Job{JID: jid}, pace) // text always encodes
 	c.Peers.Send(message, minions...)
 }

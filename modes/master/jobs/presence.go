@@ -21,6 +21,7 @@ func (c *Coordinator) Attend(minion wire.MinionID, arrival Arrival) {
 	}
 	peer := rollout.Peer{Unspooled: !arrival.Spools, Boot: arrival.Boot}
 	c.enqueue(func() {
+		c.obeyAll(c.backlog.of(minion)...)
 		c.present[minion] = peer
 		if c.influx.surges(time.Now()) {
 			c.excuse()
@@ -42,6 +43,7 @@ func (c *Coordinator) excuse() {
 // Left says that a minion is away.
 func (c *Coordinator) Left(minion wire.MinionID) {
 	c.enqueue(func() {
+		c.obeyAll(c.backlog.of(minion)...)
 		delete(c.present, minion)
 		c.eachJobOf(minion, func(j *job) { j.rollout.Left(minion, time.Now()) })
 	})
@@ -113,6 +115,7 @@ func (c *Coordinator) Lost(jid wire.JID, minions ...wire.MinionID) {
 	c.enqueue(func() {
 		if j := c.jobs[jid]; j != nil && c.outage == nil {
 			for _, minion := range minions {
+				c.obeyAll(c.backlog.of(minion)...)
 				j.rollout.Lost(minion, time.Now())
 			}
 			c.touch(j)

@@ -129,11 +129,11 @@ type Narrower func(ctx context.Context, minions []wire.MinionID) ([]wire.MinionI
 func (r *Roster) ResolveAmong(
 	ctx context.Context, target wire.Target, narrow Narrower,
 ) (matched, missing []wire.MinionID, err error) {
-	accepted, err := r.Store.KeyIDs(ctx, wire.Accepted)
+	compiled, err := r.compile(target)
 	if err != nil {
 		return nil, nil, err
 	}
-	compiled, err := r.compile(target)
+	accepted, err := r.candidates(ctx, compiled)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -150,6 +150,21 @@ func (r *Roster) ResolveAmong(
 	}
 	matched, err = r.filter(ctx, compiled, target, accepted)
 	return matched, missing, err
+}
+
+// candidates returns the accepted minions that a target could match, sorted. One that names them costs the same in any fleet.
+func (r *Roster) candidates(ctx context.Context, compiled *match.Target) ([]wire.MinionID, error) {
+	names, all := compiled.Named()
+	if !all {
+		return r.Store.KeyIDs(ctx, wire.Accepted)
+	}
+	var ids []wire.MinionID
+	for _, name := range slices.Sorted(slices.Values(names)) {
+		if id := wire.MinionID(name); id.Validate() == nil {
+			ids = append(ids, id)
+		}
+	}
+	return storage.AcceptedAmong(ctx, r.Store, ids)
 }
 
 // Filter returns those of candidates that target matches.

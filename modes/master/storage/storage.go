@@ -9,6 +9,7 @@ package storage
 import (
 	"context"
 	"errors"
+	"slices"
 	"strconv"
 	"time"
 
@@ -199,6 +200,24 @@ type Keys interface {
 	KeyIDs(ctx context.Context, standing wire.Standing) ([]wire.MinionID, error)
 	// UpdateKey lets change edit an id's record, with no other update between its reading and its writing.
 	UpdateKey(ctx context.Context, id wire.MinionID, change func(*KeyRecord)) error
+}
+
+// NamedKeys is what Keys may offer besides, if listing them all is costly.
+type NamedKeys interface {
+	// AcceptedAmong returns those of the sorted ids whose key is accepted.
+	AcceptedAmong(ctx context.Context, ids []wire.MinionID) ([]wire.MinionID, error)
+}
+
+// AcceptedAmong is NamedKeys' method, for any Keys.
+func AcceptedAmong(ctx context.Context, keys Keys, ids []wire.MinionID) ([]wire.MinionID, error) {
+	if named, ok := keys.(NamedKeys); ok {
+		return named.AcceptedAmong(ctx, ids)
+	}
+	accepted, err := keys.KeyIDs(ctx, wire.Accepted)
+	return slices.DeleteFunc(slices.Clone(ids), func(id wire.MinionID) bool {
+		_, found := slices.BinarySearch(accepted, id)
+		return !found
+	}), err
 }
 
 // DecodeReturn reads Answer.Data, which must not change afterwards. A damaged
