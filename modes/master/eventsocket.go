@@ -39,7 +39,7 @@ func (s *Server) serveEventReaders(ctx context.Context) {
 	var readers sync.WaitGroup
 	defer readers.Wait()
 	link.AcceptAll(ctx, s.eventSocket, func(conn net.Conn) {
-		if uid, err := link.PeerUID(conn); err != nil || uid != 0 && uid != os.Geteuid() {
+		if !link.FromOwner(conn) {
 			conn.Close()
 			return
 		}

@@ -173,5 +173,8 @@ func ImportStore(ctx context.Context, settings *config.Master, out io.Writer) er
 	if err == nil {
 		fmt.Fprintf(out, "Copied %d keys, %d records and %d jobs. The embedded store is unchanged.\n", copied.Keys, copied.Records, copied.Jobs)
 	}
+	if err == nil && copied.OnlyRSA > 0 {
+		fmt.Fprintf(out, "Left out %d keys that are RSA alone. Those minions will wait to be accepted again, with salt-key -a.\n", copied.OnlyRSA)
+	}
 	return err
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"os"
 	"path/filepath"
 	"sync"
 
@@ -186,7 +185,7 @@ func (d *Daemon) answerCallers(ctx context.Context) {
 		}
 	}
 	link.AcceptAll(ctx, d.listener, func(conn net.Conn) {
-		if uid, err := link.PeerUID(conn); err != nil || uid != 0 && uid != os.Geteuid() {
+		if !link.FromOwner(conn) {
 			conn.Close()
 			return
 		}

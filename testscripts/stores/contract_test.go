@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
+	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
@@ -201,6 +202,17 @@ func keys(t *testing.T, s storage.Store) {
 	}
 }
 
+func TestOnlyAcceptedKeysAreFoundByName(t *testing.T) {
+	for _, keys := range []storage.Keys{embedded(t), shared(t, rig.StartPostgres(t).URL(), "")} {
+		for id, standing := range map[wire.MinionID]wire.Standing{"a": wire.Accepted, "b": wire.Pending, "c": wire.Accepted, "d": wire.Accepted} {
+			check(t, keys.UpdateKey(t.Context(), id, func(record *storage.KeyRecord) {
+				record.Standing, record.Key = standing, pki.Generate().Public()
+			}))
+		}
+		same(t, must(storage.AcceptedAmong(t.Context(), keys, []wire.MinionID{"a", "b", "d", "e"})), []wire.MinionID{"a", "d"})
+	}
+}
+
 func TestImportCopiesEverything(t *testing.T) {
 	from, to, key := embedded(t), shared(t, rig.StartPostgres(t).URL(), ""), pki.Generate().Public()
 	jobLife(t, from)
@@ -211,8 +223,10 @@ func TestImportCopiesEverything(t *testing.T) {
 	}}))
 	records(t, from)
 	check(t, from.UpdateKey(t.Context(), "web", func(record *storage.KeyRecord) { record.Standing, record.Key = wire.Accepted, key }))
+	rsa := pki.RSAKeyOf(must(pki.CreateRSA(filepath.Join(t.TempDir(), "pki"), "old")))
+	check(t, from.UpdateKey(t.Context(), "old", func(record *storage.KeyRecord) { record.Standing, record.RSA = wire.Accepted, rsa }))
 	for range 2 {
-		same(t, must(to.Import(t.Context(), from)), cluster.Copied{Keys: 1, Records: 2, Jobs: 1})
+		same(t, must(to.Import(t.Context(), from)), cluster.Copied{Keys: 1, Records: 2, Jobs: 1, OnlyRSA: 1})
 	}
 	jid := newJob(1, true).JID
 	same(t, to.Name(), from.Name())

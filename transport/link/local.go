@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"os"
 	"time"
 )
 
@@ -13,6 +14,12 @@ var ErrNotListening = errors.New("nothing is listening")
 // Socket is the path of a daemon's Unix socket, of any length. It implements wire.Opener.
 // On Windows it stands for a named pipe.
 type Socket string
+
+// FromOwner reports whether the peer of a local connection is root or this process's own user.
+func FromOwner(conn net.Conn) bool {
+	uid, err := PeerUID(conn)
+	return err == nil && (uid == 0 || uid == os.Geteuid())
+}
 
 // AcceptAll hands each connection to accepted until ctx ends, then closes the listener.
 // It outlasts a shortage of descriptors, of which it tells fault.

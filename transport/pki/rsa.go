@@ -61,6 +61,20 @@ func (k RSAKey) PEM() string {
 // Fingerprint is the one that Salt shows.
 func (k RSAKey) Fingerprint() string { return fingerprint(k.PEM()) }
 
+// EitherKey is a public key of either kind.
+type EitherKey interface {
+	PEM() string
+	Fingerprint() string
+}
+
+// Either picks the key that stands for an id which may have both kinds.
+func Either(key PublicKey, rsa RSAKey) EitherKey {
+	if key == (PublicKey{}) && rsa != "" {
+		return rsa
+	}
+	return key
+}
+
 // ErrNoRSA reports a folder that holds no key of Python Salt's.
 var ErrNoRSA = errors.New("there is no RSA key")
 

@@ -11,7 +11,11 @@ import (
 )
 
 // Copied counts what Import took.
-type Copied struct{ Keys, Records, Jobs int }
+type Copied struct {
+	Keys, Records, Jobs int
+	// OnlyRSA counts the minions that were left out, since the database holds no RSA key.
+	OnlyRSA int
+}
 
 // Import copies another store into a cluster that has no master running and no jobs of its own. It can be run again after a failure.
 func (s *Store) Import(ctx context.Context, from storage.Store) (copied Copied, err error) {
@@ -25,7 +29,7 @@ func (s *Store) Import(ctx context.Context, from storage.Store) (copied Copied, 
 		return copied, err
 	}
 	s.name = from.Name()
-	if copied.Keys, err = s.importKeys(ctx, from); err != nil {
+	if copied.Keys, copied.OnlyRSA, err = s.importKeys(ctx, from); err != nil {
 		return copied, err
 	}
 	if copied.Records, err = s.importRecords(ctx, from); err != nil {
@@ -39,15 +43,15 @@ func (s *Store) Import(ctx context.Context, from storage.Store) (copied Copied, 
 	return copied, errors.Join(err, listErr)
 }
 
-func (s *Store) importKeys(ctx context.Context, from storage.Keys) (n int, err error) {
+func (s *Store) importKeys(ctx context.Context, from storage.Keys) (n, onlyRSA int, err error) {
 	for _, standing := range storage.Standings() {
 		ids, err := from.KeyIDs(ctx, standing)
 		for i := 0; i < len(ids) && err == nil; i++ {
 			var found storage.KeyRecord
 			err = from.UpdateKey(ctx, ids[i], func(record *storage.KeyRecord) { found = *record })
-			if found.RSA != "" && found.Key == (pki.PublicKey{}) { // the database holds no RSA key
+			if found.RSA != "" && found.Key == (pki.PublicKey{}) {
 				found.Standing = ""
-				n--
+				n, onlyRSA = n-1, onlyRSA+1
 			}
 			found.RSA, found.DeniedRSA = "", ""
 			if err == nil {
@@ -55,10 +59,10 @@ func (s *Store) importKeys(ctx context.Context, from storage.Keys) (n int, err e
 			}
 		}
 		if n += len(ids); err != nil {
-			return n, err
+			return n, onlyRSA, err
 		}
 	}
-	return n, nil
+	return n, onlyRSA, nil
 }
 
 func (s *Store) importRecords(ctx context.Context, from storage.Records) (n int, err error) {

@@ -64,7 +64,7 @@ func (r *Ring) AdmitEither(
 	if key != (pki.PublicKey{}) {
 		recordedRSA = ""
 	}
-	presented := shown(key, recordedRSA)
+	presented := pki.Either(key, recordedRSA)
 	var standing wire.Standing
 	var changed bool
 	var refusal error
@@ -104,20 +104,6 @@ func (r *Ring) AdmitEither(
 		r.Bus.Publish("salt/auth", value.NewDict("result", standing == wire.Accepted || standing == wire.Pending, "act", act, "id", string(id), "pub", presented.PEM()))
 	}
 	return standing, nil
-}
-
-// publicKey is a key of either kind.
-type publicKey interface {
-	PEM() string
-	Fingerprint() string
-}
-
-// shown picks the key that stands for an id which may have both kinds.
-func shown(key pki.PublicKey, rsa pki.RSAKey) publicKey {
-	if key == (pki.PublicKey{}) && rsa != "" {
-		return rsa
-	}
-	return key
 }
 
 // warnOfOdd speaks once of each accepted id, and of strangers' only now and then.
@@ -189,17 +175,17 @@ func (r *Ring) move(ctx context.Context, user string, id wire.MinionID, from, to
 		return false, err
 	}
 	var revoked bool
-	var key publicKey
+	var key pki.EitherKey
 	err = r.Store.UpdateKey(ctx, id, func(record *storage.KeyRecord) {
 		old := *record
 		if from == wire.Denied && (record.Denied != pki.PublicKey{} || record.DeniedRSA != "") {
-			key = shown(old.Denied, old.DeniedRSA)
+			key = old.Shown(from)
 			record.Denied, record.DeniedRSA = pki.PublicKey{}, ""
 			if to != "" {
 				record.Standing, record.Key, record.RSA = to, old.Denied, old.DeniedRSA
 			}
 		} else if record.Standing == from {
-			key, record.Standing = shown(record.Key, record.RSA), to
+			key, record.Standing = old.Shown(from), to
 		}
 		moved = *record != old
 		revoked = old.Standing == wire.Accepted && (record.Standing != wire.Accepted || record.Key != old.Key || record.RSA != old.RSA)
@@ -211,7 +197,7 @@ func (r *Ring) move(ctx context.Context, user string, id wire.MinionID, from, to
 	return true, nil
 }
 
-func (r *Ring) announce(ctx context.Context, user string, id wire.MinionID, key publicKey, to wire.Standing, revoked bool) {
+func (r *Ring) announce(ctx context.Context, user string, id wire.MinionID, key pki.EitherKey, to wire.Standing, revoked bool) {
 	if revoked {
 		r.Revoked(ctx, id)
 	}

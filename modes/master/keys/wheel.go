@@ -26,15 +26,15 @@ func (r *Ring) Wheel() function.Module {
 		function.Query("name_match", "List the keys whose ids match.", func(ctx context.Context, _ *function.Env, args matchArgs) (selection, error) {
 			return r.match(ctx, args.Match)
 		}),
-		function.Query("finger", "Return the fingerprints of the keys whose ids match.", r.describe(publicKey.Fingerprint)),
-		function.Query("print", "Return the public keys whose ids match.", r.describe(publicKey.PEM)),
-		function.Query("key_str", "The same as key.print.", r.describe(publicKey.PEM)),
+		function.Query("finger", "Return the fingerprints of the keys whose ids match.", r.describe(pki.EitherKey.Fingerprint)),
+		function.Query("print", "Return the public keys whose ids match.", r.describe(pki.EitherKey.PEM)),
+		function.Query("key_str", "The same as key.print.", r.describe(pki.EitherKey.PEM)),
 		function.Query("finger_master", "Return the fingerprint of the master's key.",
 			func(context.Context, *function.Env, hashArgs) (*value.Dict, error) {
-				return value.NewDict("local", r.describeOwn(publicKey.Fingerprint)), nil
+				return value.NewDict("local", r.describeOwn(pki.EitherKey.Fingerprint)), nil
 			}),
 		function.Query("master_key_str", "Return the master's public key.", func(context.Context, *function.Env, function.NoArgs) (*value.Dict, error) {
-			return value.NewDict("local", r.describeOwn(publicKey.PEM)), nil
+			return value.NewDict("local", r.describeOwn(pki.EitherKey.PEM)), nil
 		}),
 		function.Define("accept", "Accept the waiting keys whose ids match.", r.accept),
 		function.Define("accept_dict", "Accept the keys in a dict of ids by standing.", r.accept),
@@ -126,7 +126,7 @@ type hashArgs struct {
 }
 
 // describeOwn gives the RSA key too, since a Python minion's master_finger must be that one's.
-func (r *Ring) describeOwn(form func(publicKey) string) *value.Dict {
+func (r *Ring) describeOwn(form func(pki.EitherKey) string) *value.Dict {
 	own := value.NewDict("master.pub", form(r.Own))
 	if r.OwnRSA != "" {
 		own.Set("master_rsa.pub", form(r.OwnRSA))
@@ -134,7 +134,7 @@ func (r *Ring) describeOwn(form func(publicKey) string) *value.Dict {
 	return own
 }
 
-func (r *Ring) describe(form func(publicKey) string) func(context.Context, *function.Env, describeArgs) (*value.Dict, error) {
+func (r *Ring) describe(form func(pki.EitherKey) string) func(context.Context, *function.Env, describeArgs) (*value.Dict, error) {
 	return func(ctx context.Context, _ *function.Env, args describeArgs) (*value.Dict, error) {
 		found, err := r.match(ctx, args.Match)
 		described := value.NewDict()
@@ -148,10 +148,7 @@ func (r *Ring) describe(form func(publicKey) string) func(context.Context, *func
 				if err != nil {
 					return nil, err
 				}
-				if standing == wire.Denied {
-					record.Key, record.RSA = record.Denied, record.DeniedRSA
-				}
-				byID.Set(string(id), form(shown(record.Key, record.RSA)))
+				byID.Set(string(id), form(record.Shown(standing)))
 				described.Set(storage.FolderOf(standing), byID)
 			}
 		}

@@ -194,6 +194,14 @@ func (r KeyRecord) Holds(key pki.PublicKey, rsa pki.RSAKey) bool {
 	return key != pki.PublicKey{} && r.Key == key || rsa != "" && r.RSA == rsa
 }
 
+// Shown is the key that is listed under a standing.
+func (r KeyRecord) Shown(standing wire.Standing) pki.EitherKey {
+	if standing == wire.Denied {
+		return pki.Either(r.Denied, r.DeniedRSA)
+	}
+	return pki.Either(r.Key, r.RSA)
+}
+
 // Keys keeps minions' keys.
 type Keys interface {
 	// KeyIDs lists the ids that have a key of that standing, sorted. The caller must not change the list.

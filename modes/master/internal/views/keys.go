@@ -47,11 +47,7 @@ func (r reader) keys(ctx context.Context, args keysArgs) (page keysPage, err err
 	chosen, page.Place = cut(chosen, args.paging, rowsOnPage)
 	for _, id := range chosen {
 		err := r.master.Store.UpdateKey(ctx, id, func(record *storage.KeyRecord) {
-			key := record.Key
-			if args.Standing == wire.Denied {
-				key = record.Denied
-			}
-			page.Keys = append(page.Keys, keyRow{id, key.Fingerprint()})
+			page.Keys = append(page.Keys, keyRow{id, record.Shown(args.Standing).Fingerprint()})
 		})
 		if err != nil {
 			return page, err
