@@ -19,7 +19,6 @@ import (
 	"salt/state/localfs"
 	"salt/state/modules/config"
 	"salt/state/need"
-	"salt/state/source"
 	"salt/state/value"
 )
 
@@ -47,42 +46,6 @@ type settings struct {
 	DefaultGroup string `arg:"mysql.default_group"`
 }
 
-// readOptionFile returns the options of a my.cnf that apply to a client.
-func readOptionFile(path, group string) (map[string]string, error) {
-	if path == "" {
-		return nil, nil
-	}
-	data, err := os.ReadFile(localfs.ExpandUser(path))
-	if err != nil {
-		return nil, fmt.Errorf("the MySQL option file: %w", err)
-	}
-	return parseOptions(source.Decode(data), group), nil
-}
-
-func parseOptions(file, group string) map[string]string {
-	options, applies := map[string]string{}, false
-	for line := range strings.Lines(file) {
-		line = strings.TrimSpace(line)
-		if header, found := strings.CutPrefix(line, "["); found {
-			name, _, _ := strings.Cut(header, "]")
-			applies = name == "client" || name == "client-server" || name == group
-		} else if name, text, found := strings.Cut(line, "="); found && applies {
-			options[strings.TrimSpace(name)] = optionValue(strings.TrimSpace(text))
-		}
-	}
-	return options
-}
-
-func optionValue(text string) string {
-	if text != "" && (text[0] == '"' || text[0] == '\'') && strings.LastIndexByte(text, text[0]) > 0 {
-		text = text[1:strings.LastIndexByte(text, text[0])]
-	} else {
-		text, _, _ = strings.Cut(text, "#")
-		text = strings.TrimSpace(text)
-	}
-	return strings.NewReplacer(`\\`, `\`, `\"`, `"`, `\'`, `'`, `\n`, "\n", `\t`, "\t", `\s`, " ").Replace(text)
-}
-
 // localSocket finds the socket that the system's own client would use for localhost.
 func localSocket() string {
 	for _, path := range []string{"/run/mysqld/mysqld.sock", "/var/lib/mysql/mysql.sock", "/run/mysql/mysql.sock"} {
@@ -102,9 +65,11 @@ func (c connection) configure(ctx context.Context, env *function.Env) (*driver.C
 		}
 	}
 	path, group := cmp.Or(c.DefaultFile, defaults.DefaultFile), cmp.Or(c.DefaultGroup, defaults.DefaultGroup)
-	file, err := readOptionFile(path, group)
-	if err != nil {
-		return nil, err
+	file := options{}
+	if path != "" {
+		if err := file.read(path, group, 0); err != nil {
+			return nil, fmt.Errorf("the MySQL option file: %w", err)
+		}
 	}
 	target := driver.NewConfig()
 	target.User = cmp.Or(c.Login, defaults.User, file["user"], account.UserName(os.Geteuid()))
@@ -120,7 +85,10 @@ func (c connection) configure(ctx context.Context, env *function.Env) (*driver.C
 	if socket != "" && (host == "localhost" || c.Socket != "") {
 		target.Net, target.Addr = "unix", socket
 	} else {
-		target.Net, target.Addr, target.TLSConfig = "tcp", net.JoinHostPort(host, port), "preferred"
+		target.Net, target.Addr = "tcp", net.JoinHostPort(host, port)
+		if err := file.secure(target, host); err != nil {
+			return nil, fmt.Errorf("in %s: %w", path, err)
+		}
 	}
 	for _, flag := range c.Flags {
 		switch flag {
@@ -138,14 +106,6 @@ func (c connection) configure(ctx context.Context, env *function.Env) (*driver.C
 type session struct {
 	pool *sql.DB
 	conn *sql.Conn
-}
-
-// notYet forgives a dry run a server that it cannot reach, since an earlier state may set it up.
-func notYet(env *function.Env, err error) error {
-	if env.Test && need.Of(err) != nil {
-		return nil //nolint:nilerr // it is forgiven
-	}
-	return err
 }
 
 // serverError words the server's errors as Salt does.

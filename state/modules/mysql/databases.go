@@ -115,7 +115,7 @@ func differs(wanted, present string) bool {
 
 func planDatabase(ctx context.Context, env *function.Env, a databaseArgs) (function.Plan, error) {
 	before, err := dbGet(ctx, env, a.database)
-	if notYet(env, err) != nil {
+	if ensure.NotYet(env, err) != nil {
 		return function.Plan{}, err
 	}
 	if before.Len() == 0 {

@@ -42,9 +42,10 @@ func FuzzOptionFile(f *testing.F) {
 	f.Add("[client]\nuser = a # b\n[mysqld]\nport=1\n", `it's "#1"\`)
 	f.Fuzz(func(t *testing.T, before, password string) {
 		escaped := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace(password)
-		file := before + "\n[client]\r\npassword = \"" + escaped + "\"\r\n"
-		if got := parseOptions(file, "")["password"]; got != password {
-			t.Fatalf("read %q", got)
+		file := before + "\n[client]\r\npassword = \"" + escaped + "\" # it's \"a\"\r\n"
+		found := options{}
+		if err := found.parse(file, "", func(_, _ string) error { return nil }); err != nil || found["password"] != password {
+			t.Fatalf("read %q (%v)", found["password"], err)
 		}
 	})
 }

@@ -287,7 +287,7 @@ func planGrant(ctx context.Context, env *function.Env, a struct {
 	RevokeFirst bool `arg:"revoke_first" doc:"Revoke the account's other privileges on the same database."`
 }) (function.Plan, error) {
 	w, found, err := a.look(ctx, env)
-	if notYet(env, err) != nil {
+	if ensure.NotYet(env, err) != nil {
 		return function.Plan{}, err
 	}
 	var surplus []string

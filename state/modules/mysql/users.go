@@ -36,6 +36,13 @@ func (w who) find(ctx context.Context, env *function.Env, c connection) (*value.
 	return with(ctx, env, c, func(s session) (*value.Dict, error) { return w.row(ctx, s) })
 }
 
+// alsoBySocket reports a second way to log in, which MariaDB does not show in mysql.user.
+func (w who) alsoBySocket(ctx context.Context, env *function.Env, c connection) (bool, error) {
+	statements, err := column(c.rows(ctx, env, "SHOW CREATE USER "+w.sql()))
+	_, _, found := cut(strings.Join(statements, ""), " unix_socket")
+	return found, err
+}
+
 type user struct {
 	User string `arg:"user,required" doc:"The user's name."`
 	Host string `arg:"host" default:"localhost" doc:"Where the user connects from."`
@@ -246,7 +253,7 @@ func planUser(ctx context.Context, env *function.Env, a struct {
 		return function.Plan{}, err
 	}
 	row, err := a.find(ctx, env, &a.connection, w)
-	if notYet(env, err) != nil {
+	if ensure.NotYet(env, err) != nil {
 		return function.Plan{}, err
 	}
 	how := ""
@@ -265,6 +272,11 @@ func planUser(ctx context.Context, env *function.Env, a struct {
 		}.By(func(ctx context.Context) error { return a.write(ctx, env, a.connection, "CREATE", w) }), nil
 	}
 	same, checked := a.matches(row)
+	if same && a.UnixSocket && a.hasPassword() {
+		if same, err = w.alsoBySocket(ctx, env, a.connection); err != nil {
+			return function.Plan{}, err
+		}
+	}
 	switch {
 	case !checked:
 		how = ". Unable to verify password."

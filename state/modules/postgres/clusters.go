@@ -210,7 +210,7 @@ func clusterExists(ctx context.Context, env *function.Env, c cluster) (bool, err
 
 func planCluster(ctx context.Context, env *function.Env, a newCluster) (function.Plan, error) {
 	all, err := clusters(ctx, env)
-	if notYet(env, err) != nil {
+	if ensure.NotYet(env, err) != nil {
 		return function.Plan{}, err
 	}
 	if present := all.Dict(a.key()); present != nil {
@@ -234,7 +234,7 @@ func planCluster(ctx context.Context, env *function.Env, a newCluster) (function
 func planClusterAbsent(ctx context.Context, env *function.Env, c cluster) (function.Plan, error) {
 	present, err := clusterExists(ctx, env, c)
 	if !present {
-		return function.Unchanged("Cluster %s is not present, so it cannot be removed", c.key()), notYet(env, err)
+		return function.Unchanged("Cluster %s is not present, so it cannot be removed", c.key()), ensure.NotYet(env, err)
 	}
 	return ensure.Change{
 		Would:   "Cluster " + c.key() + " is set to be removed",

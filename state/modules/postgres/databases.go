@@ -135,7 +135,7 @@ func planDatabase(ctx context.Context, env *function.Env, a struct {
 }) (function.Plan, error) {
 	s := a.server(env)
 	all, err := databases(ctx, s)
-	if notYet(env, err) != nil {
+	if ensure.NotYet(env, err) != nil {
 		return function.Plan{}, err
 	}
 	present := all.Dict(a.Name)

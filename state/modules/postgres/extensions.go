@@ -127,7 +127,7 @@ func planExtension(ctx context.Context, env *function.Env, a struct {
 }) (function.Plan, error) {
 	all, err := installedExtensions(ctx, a.server(env))
 	statements := a.work(a.Name, all.Dict(a.Name))
-	if len(statements) == 0 || notYet(env, err) != nil {
+	if len(statements) == 0 || ensure.NotYet(env, err) != nil {
 		return function.Unchanged("Extension %s is already present", a.Name), err
 	}
 	verb, done := "install", "Installed"

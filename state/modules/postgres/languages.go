@@ -34,7 +34,7 @@ type inDatabase struct {
 }
 
 func (d inDatabase) server(env *function.Env) server {
-	return server{env, login{d.User, d.Host, d.Port, d.Database, d.Password}, d.Account}
+	return server{env: env, login: login{d.User, d.Host, d.Port, d.Database, d.Password}, account: d.Account}
 }
 
 type language struct {
@@ -65,7 +65,7 @@ func languageRemove(ctx context.Context, env *function.Env, a language) (functio
 
 func planLanguage(ctx context.Context, env *function.Env, a stateArgs) (function.Plan, error) {
 	all, err := languages(ctx, a.server(env))
-	if all.Has(a.Name) || notYet(env, err) != nil {
+	if all.Has(a.Name) || ensure.NotYet(env, err) != nil {
 		return function.Unchanged("Language %s is already installed", a.Name), err
 	}
 	return ensure.Change{

@@ -308,7 +308,7 @@ type grantState struct {
 func planGrant(ctx context.Context, env *function.Env, a grantState) (function.Plan, error) {
 	s := a.to(env, a.Database)
 	found, err := a.standing(ctx, s)
-	if found.all || notYet(env, err) != nil {
+	if found.all || ensure.NotYet(env, err) != nil {
 		return function.Unchanged("The requested privilege(s) are already set"), err
 	}
 	return ensure.Change{

@@ -3,8 +3,10 @@ package postgres
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"encoding/csv"
 	"errors"
+	"fmt"
 	"path/filepath"
 	"strings"
 	"time"
@@ -50,7 +52,7 @@ type stateLogin struct {
 }
 
 func (s stateLogin) to(env *function.Env, database string) server {
-	return server{env, login{s.User, s.Host, s.Port, database, s.Password}, s.Account}
+	return server{env: env, login: login{s.User, s.Host, s.Port, database, s.Password}, account: s.Account}
 }
 
 type stateArgs struct {
@@ -59,15 +61,29 @@ type stateArgs struct {
 	stateLogin
 }
 
-func (s stateArgs) server(env *function.Env) server { return s.to(env, s.Database) }
+func (s stateArgs) server(env *function.Env) server { return s.to(env, s.Database).about(s.Name) }
 
-func (c connection) server(env *function.Env) server { return server{env, c.login, c.Account} }
+func (c connection) server(env *function.Env) server {
+	return server{env: env, login: c.login, account: c.Account}
+}
+
+func (n named) server(env *function.Env) server { return n.connection.server(env).about(n.Name) }
 
 // server is a database to send SQL to.
 type server struct {
 	env *function.Env
 	login
 	account string
+	// subject is the name of what the SQL is about, if it is about one thing.
+	subject string
+}
+
+// longestName is in bytes. The server cuts a longer name short, and so would act on another object than was named.
+const longestName = 63
+
+func (s server) about(name string) server {
+	s.subject = name
+	return s
 }
 
 type settings struct {
@@ -100,6 +116,9 @@ func serverAccount(env *function.Env) string {
 
 // run sends a script, and stops at its first error.
 func (s server) run(ctx context.Context, script string) (proc.Result, error) {
+	if len(s.subject) > longestName {
+		return proc.Result{}, fmt.Errorf("PostgreSQL takes names of at most %d bytes; shorten %s", longestName, s.subject)
+	}
 	if strings.ContainsRune(script, 0) {
 		return proc.Result{}, errors.New("PostgreSQL takes no NUL character in a name or a value")
 	}
@@ -161,8 +180,10 @@ func (s server) query(ctx context.Context, query string) ([]*value.Dict, error) 
 }
 
 func (s server) rows(ctx context.Context, preamble, query string) ([]*value.Dict, error) {
+	// A lone empty cell would be an empty line, which the reader passes over.
+	null := rand.Text()
 	// Through \gexec the text reaches the server as it is, and psql looks for no command of its own in it.
-	copied := literal("COPY (" + query + "\n) TO STDOUT WITH CSV HEADER")
+	copied := literal("COPY (" + query + "\n) TO STDOUT (FORMAT csv, HEADER, FORCE_QUOTE *, NULL '" + null + "')")
 	result, err := s.run(ctx, preamble+"SELECT "+copied+" \\gexec\n")
 	if err != nil {
 		return nil, err
@@ -175,7 +196,7 @@ func (s server) rows(ctx context.Context, preamble, query string) ([]*value.Dict
 	for _, record := range records[1:] {
 		row := value.NewDict()
 		for i, column := range records[0] {
-			row.Set(column, record[i])
+			row.Set(column, strings.TrimPrefix(record[i], null))
 		}
 		rows = append(rows, row)
 	}
@@ -208,14 +229,6 @@ func clause(keyword string, quote func(string) string, text string) string {
 
 // noConnection is psql's status when it cannot connect.
 const noConnection = 2
-
-// notYet forgives a dry run a server or a database that it cannot reach, since an earlier state may make it.
-func notYet(env *function.Env, err error) error {
-	if env.Test && need.Of(err) != nil {
-		return nil //nolint:nilerr // it is forgiven
-	}
-	return err
-}
 
 // gone forgives a database that does not exist, since nothing is left in it to remove.
 func gone(err error) error {

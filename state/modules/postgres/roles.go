@@ -153,6 +153,8 @@ type roleName struct {
 	connection
 }
 
+func (r roleName) server(env *function.Env) server { return named(r).server(env) }
+
 type roleArgs struct {
 	roleName
 	attributes
@@ -209,7 +211,7 @@ func (a roleState) plan(ctx context.Context, s server, title string) (function.P
 		wanted.password = nil
 	}
 	all, err := roles(ctx, s, wanted.password != nil && !a.RefreshPassword)
-	if notYet(s.env, err) != nil {
+	if ensure.NotYet(s.env, err) != nil {
 		return function.Plan{}, err
 	}
 	present := all.Dict(a.Name)

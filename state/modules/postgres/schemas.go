@@ -31,11 +31,11 @@ type newSchema struct {
 
 func (a newSchema) create(ctx context.Context, env *function.Env) error {
 	statement := "CREATE SCHEMA " + identifier(a.Name) + clause("AUTHORIZATION", identifier, a.Owner)
-	return a.to(env, a.Database).exec(ctx, statement)
+	return a.to(env, a.Database).about(a.Name).exec(ctx, statement)
 }
 
 func (a schema) drop(ctx context.Context, env *function.Env) error {
-	return a.to(env, a.Database).exec(ctx, "DROP SCHEMA "+identifier(a.Name))
+	return a.to(env, a.Database).about(a.Name).exec(ctx, "DROP SCHEMA "+identifier(a.Name))
 }
 
 func schemaList(ctx context.Context, env *function.Env, a struct {
@@ -46,7 +46,7 @@ func schemaList(ctx context.Context, env *function.Env, a struct {
 }
 
 func schemaGet(ctx context.Context, env *function.Env, a schema) (value.Value, error) {
-	all, err := schemas(ctx, a.to(env, a.Database))
+	all, err := schemas(ctx, a.to(env, a.Database).about(a.Name))
 	return all.Get(a.Name), gone(err)
 }
 
@@ -65,7 +65,7 @@ func schemaRemove(ctx context.Context, env *function.Env, a schema) (function.Re
 
 func planSchema(ctx context.Context, env *function.Env, a newSchema) (function.Plan, error) {
 	present, err := schemaExists(ctx, env, schema{a.schemaName, a.stateLogin})
-	if present || notYet(env, err) != nil {
+	if present || ensure.NotYet(env, err) != nil {
 		return function.Unchanged("Schema %s already exists in database %s", a.Name, a.Database), err
 	}
 	where := " in database " + a.Database

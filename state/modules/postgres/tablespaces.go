@@ -50,7 +50,7 @@ func tablespaceCreate(ctx context.Context, env *function.Env, a struct {
 	tablespace
 	connection
 }) (function.Result, error) {
-	return env.Succeeded(a.server(env).exec(ctx, a.create(a.Name, a.Location)))
+	return env.Succeeded(a.server(env).about(a.Name).exec(ctx, a.create(a.Name, a.Location)))
 }
 
 func tablespaceAlter(ctx context.Context, env *function.Env, a struct {
@@ -82,7 +82,7 @@ func planTablespace(ctx context.Context, env *function.Env, a struct {
 }) (function.Plan, error) {
 	s, subject := a.server(env), "Tablespace "+a.Name
 	all, err := tablespaces(ctx, s)
-	if notYet(env, err) != nil {
+	if ensure.NotYet(env, err) != nil {
 		return function.Plan{}, err
 	}
 	present := all.Dict(a.Name)

@@ -99,14 +99,6 @@ func exited(err error, status int) bool {
 	return ran && exit.Exit == status
 }
 
-// notYet forgives a dry run a broker that it cannot reach, since an earlier state may set it up.
-func notYet(env *function.Env, err error) error {
-	if env.Test && need.Of(err) != nil {
-		return nil //nolint:nilerr // it is forgiven
-	}
-	return err
-}
-
 func plain(verb string) func(context.Context, *function.Env, runas) (string, error) {
 	return func(ctx context.Context, env *function.Env, r runas) (string, error) {
 		return r.control(ctx, env, on(verb))

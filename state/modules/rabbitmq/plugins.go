@@ -57,8 +57,8 @@ func planPlugin(wanted bool) func(context.Context, *function.Env, named) (functi
 		}
 		subject := "Plugin '" + a.Name + "'"
 		enabled, err := pluginIsEnabled(ctx, env, a)
-		if enabled == wanted || notYet(env, err) != nil {
-			return function.Unchanged("%s is already %sd.", subject, verb), notYet(env, err)
+		if enabled == wanted || ensure.NotYet(env, err) != nil {
+			return function.Unchanged("%s is already %sd.", subject, verb), ensure.NotYet(env, err)
 		}
 		return ensure.Change{
 			Would:   subject + " is set to be " + verb + "d.",

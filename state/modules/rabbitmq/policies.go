@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"salt/state/function"
+	"salt/state/modules/internal/ensure"
 	"salt/state/value"
 )
 
@@ -127,7 +128,7 @@ func planPolicy(ctx context.Context, env *function.Env, a struct {
 	policy
 }) (function.Plan, error) {
 	policies, err := vhost{a.Vhost, a.runas}.policies(ctx, env)
-	if notYet(env, err) != nil {
+	if ensure.NotYet(env, err) != nil {
 		return function.Plan{}, err
 	}
 	present, subject := policies.Dict(a.Name), "Policy "+a.Vhost+" "+a.Name

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"salt/state/function"
+	"salt/state/modules/internal/ensure"
 	"salt/state/value"
 )
 
@@ -168,7 +169,7 @@ func (a userState) planPermissions(present *value.Dict, w *work) error {
 
 func planUser(ctx context.Context, env *function.Env, a userState) (function.Plan, error) {
 	users, err := listUsers(ctx, env, a.runas)
-	if notYet(env, err) != nil {
+	if ensure.NotYet(env, err) != nil {
 		return function.Plan{}, err
 	}
 	w, would := &work{changes: value.NewDict()}, "Configuration for '"+a.Name+"' will change."

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"salt/state/function"
+	"salt/state/modules/internal/ensure"
 	"salt/state/value"
 )
 
@@ -32,7 +33,7 @@ func deleteVhost(ctx context.Context, env *function.Env, a vhost) (*value.Dict, 
 
 func planVhost(ctx context.Context, env *function.Env, a named) (function.Plan, error) {
 	subject := "Virtual Host '" + a.Name + "'"
-	if present, err := vhostExists(ctx, env, a); present || notYet(env, err) != nil {
+	if present, err := vhostExists(ctx, env, a); present || ensure.NotYet(env, err) != nil {
 		return function.Unchanged("%s already exists.", subject), err
 	}
 	changes := value.NewDict("old", "", "new", a.Name)

@@ -26,3 +26,11 @@ func OrEmpty[A, R any](
 func Query[A, R any](name, doc string, ask func(context.Context, *function.Env, A) (R, error)) function.Function {
 	return function.Query(name, doc, OrEmpty(ask))
 }
+
+// NotYet forgives a dry run a server or a database that it cannot reach, since an earlier state may set it up.
+func NotYet(env *function.Env, err error) error {
+	if env.Test && need.Of(err) != nil {
+		return nil //nolint:nilerr // it is forgiven
+	}
+	return err
+}
