@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -67,9 +68,12 @@ func (e engine) dial(ctx context.Context) (*http.Client, url.URL, error) {
 		base.Path = "/v" + settings.Version
 	}
 	var security web.TLS
-	if folder := variables["DOCKER_CERT_PATH"]; folder != "" && scheme != "unix" {
+	if folder := certificateFolder(variables); folder != "" && scheme != "unix" {
 		in := func(name string) string { return filepath.Join(folder, name) }
 		security, scheme = web.TLS{CABundle: in("ca.pem"), Cert: in("cert.pem"), Key: in("key.pem")}, "https"
+	}
+	if base.Port() == "" && strings.HasPrefix(address, "tcp://") {
+		base.Host += map[string]string{"tcp": ":2375", "https": ":2376"}[scheme]
 	}
 	client, err := web.NewClient(nil, security)
 	if err != nil {
@@ -90,6 +94,14 @@ func (e engine) dial(ctx context.Context) (*http.Client, url.URL, error) {
 		err = fmt.Errorf("the engine's address %s must start with unix://, tcp:// or https://", address)
 	}
 	return client, base, err
+}
+
+// certificateFolder is "" unless the docker command's variables ask for TLS.
+func certificateFolder(variables map[string]string) string {
+	if variables["DOCKER_TLS_VERIFY"] == "" {
+		return variables["DOCKER_CERT_PATH"]
+	}
+	return cmp.Or(variables["DOCKER_CERT_PATH"], variables["DOCKER_CONFIG"], localfs.ExpandUser("~/.docker"))
 }
 
 // request is one call of the API.
@@ -269,11 +281,16 @@ func (e engine) find(ctx context.Context, kind, name string) (*value.Dict, error
 	if notFound(err) {
 		return nil, nil
 	}
-	const shortestID = 12
-	if len(name) < shortestID && strings.HasPrefix(shortID(found), name) && nameOf(found) != name {
+	if foundByAccident(found, name) {
 		return nil, err
 	}
 	return found, err
+}
+
+func foundByAccident(found *value.Dict, name string) bool {
+	const shortestID = 12
+	tagged := slices.ContainsFunc(tagsOf(found), func(tag string) bool { return path.Base(tag) == name+":latest" })
+	return len(name) < shortestID && strings.HasPrefix(shortID(found), name) && nameOf(found) != name && !tagged
 }
 
 type named struct {

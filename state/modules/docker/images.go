@@ -19,16 +19,23 @@ import (
 
 // event is one line of what the engine says as it pulls, pushes, builds or loads.
 type event struct {
-	ID, Status, Stream, Error string
+	ID, Status, Stream string
+	// Error is deprecated since version 1.48 of the API, and ErrorDetail says the same.
+	Error       string
+	ErrorDetail struct{ Message string }
 }
 
 // follow returns the events, or the failure that ended them, which comes after a status that said all was well.
-func (e engine) follow(ctx context.Context, r request) (events []event, err error) {
+func (e engine) follow(ctx context.Context, r request) ([]event, error) {
 	stream, err := e.open(ctx, r)
 	if err != nil {
 		return nil, err
 	}
 	defer stream.Close()
+	return readEvents(stream)
+}
+
+func readEvents(stream io.Reader) (events []event, _ error) {
 	for decoder := json.NewDecoder(stream); ; {
 		var next event
 		if err := decoder.Decode(&next); errors.Is(err, io.EOF) {
@@ -36,8 +43,8 @@ func (e engine) follow(ctx context.Context, r request) (events []event, err erro
 		} else if err != nil {
 			return events, err
 		}
-		if next.Error != "" {
-			return events, errors.New(strings.TrimSpace(next.Error))
+		if failure := cmp.Or(next.ErrorDetail.Message, next.Error); failure != "" {
+			return events, errors.New(strings.TrimSpace(failure))
 		}
 		if !slices.Contains([]string{"Downloading", "Extracting", "Pushing"}, next.Status) {
 			events = append(events, next)
@@ -57,12 +64,11 @@ func splitReference(image string) (repository, tag string) {
 }
 
 func (e engine) transfer(ctx context.Context, image string, r request) (*value.Dict, error) {
-	all, err := e.credentials(ctx)
+	r, err := e.loggedIn(ctx, r, image)
 	if err != nil {
 		return nil, err
 	}
 	began := time.Now()
-	r.header = authorisation("X-Registry-Auth", all.Dict(registryOf(image)))
 	events, err := e.follow(ctx, r)
 	report := value.NewDict("Time_Elapsed", time.Since(began).Seconds(), "retcode", 0)
 	kinds := map[string]string{

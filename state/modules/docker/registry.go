@@ -84,20 +84,31 @@ func credential(registry, user, password string) *value.Dict {
 	return value.NewDict("username", user, "password", password, "serveraddress", registry)
 }
 
+func savedCredentials(auths *value.Dict) *value.Dict {
+	all := value.NewDict()
+	for address := range auths.All() {
+		key, entry := registryKey(value.Str(address)), auths.Dict(address)
+		pair, _ := base64.StdEncoding.DecodeString(entry.Text("auth"))
+		user, password, found := strings.Cut(string(pair), ":")
+		login := credential(key, user, password)
+		// A registry that gave a token at the login takes that in place of the password.
+		if entry.Text("identitytoken") != "" {
+			login.Set("identitytoken", entry.Get("identitytoken"))
+		}
+		if found || login.Has("identitytoken") {
+			all.Set(key, login)
+		}
+	}
+	return all
+}
+
 // credentials returns the login for each registry: ours, or else the docker command's.
 func (e engine) credentials(ctx context.Context) (*value.Dict, error) {
 	saved, err := e.readLogins()
 	if err != nil {
 		return nil, err
 	}
-	all := value.NewDict()
-	for address := range saved.Dict("auths").All() {
-		pair, _ := base64.StdEncoding.DecodeString(saved.Dict("auths").Dict(address).Text("auth"))
-		if user, password, found := strings.Cut(string(pair), ":"); found {
-			key := registryKey(value.Str(address))
-			all.Set(key, credential(key, user, password))
-		}
-	}
+	all := savedCredentials(saved.Dict("auths"))
 	ours, err := e.registries(ctx)
 	for address := range ours.All() {
 		key, entry := registryKey(value.Str(address)), ours.Dict(address)
@@ -108,6 +119,13 @@ func (e engine) credentials(ctx context.Context) (*value.Dict, error) {
 
 func authorisation(header string, credentials *value.Dict) http.Header {
 	return http.Header{header: {base64.URLEncoding.EncodeToString([]byte(canonical(credentials.Copy())))}}
+}
+
+// loggedIn gives a request the login for an image's registry.
+func (e engine) loggedIn(ctx context.Context, r request, image string) (request, error) {
+	all, err := e.credentials(ctx)
+	r.header = authorisation("X-Registry-Auth", all.Dict(registryOf(image)))
+	return r, err
 }
 
 func login(ctx context.Context, env *function.Env, a struct {

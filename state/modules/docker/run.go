@@ -90,7 +90,7 @@ func (a newContainer) prepare(ctx context.Context, env *function.Env) (blueprint
 
 func created(container *value.Dict, since time.Time) *value.Dict {
 	return value.NewDict("Id", container.Get("Id"), "Name", nameOf(container),
-		"Time_Elapsed", time.Since(since).Seconds(), "Warnings", value.NewList())
+		"Time_Elapsed", time.Since(since).Seconds(), "Warnings", value.Strings(warningsOf(container)))
 }
 
 func create(ctx context.Context, env *function.Env, a struct {
@@ -171,7 +171,7 @@ func runContainer(ctx context.Context, env *function.Env, a runArgs) (report *va
 	}
 	printed, unreadable := logs(ctx, env, logsArgs{named: named{container.Text("Id")}, Stdout: true, Stderr: true})
 	if unreadable != nil {
-		report.Set("Warnings", value.NewList("Failed to get logs from container: "+unreadable.Error()))
+		note(report, "Warnings", "Failed to get logs from container: "+unreadable.Error())
 	}
 	report.Update(value.NewDict(
 		"Time_Elapsed", time.Since(began).Seconds(), "Logs", printed, "ExitCode", ended.Get("StatusCode")))

@@ -1,10 +1,12 @@
 package docker
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"salt/state/function"
@@ -29,15 +31,35 @@ func (s spec) blueprint(e engine, name, image string) (b blueprint, err error) {
 	return b, err
 }
 
-// create makes the container, connected but not started, or else leaves nothing behind.
-func (b blueprint) create(ctx context.Context) (*value.Dict, error) {
-	body := creation(b.sections, b.image)
-	if host := body.Dict(hostSection); len(b.attachments) > 0 && !host.Has("NetworkMode") {
+// body is the request that makes the container, on its first network.
+func (b blueprint) body() *value.Dict {
+	body, endpoints := creation(b.sections, b.image), value.NewDict()
+	host := body.Dict(hostSection)
+	if len(b.attachments) > 0 && !host.Has("NetworkMode") {
 		first := b.attachments[0]
 		host.Set("NetworkMode", first.network)
-		body.Set("NetworkingConfig", value.NewDict("EndpointsConfig", value.NewDict(first.network, first.settings())))
+		endpoints.Set(first.network, first.settings())
 	}
-	created, err := b.dict(ctx, post(containers+"/create", "name", b.name).with(body))
+	// The API reads a MAC address in Config before version 1.52, and in an endpoint from 1.44.
+	if address := body.Text("MacAddress"); address != "" {
+		network := cmp.Or(host.Text("NetworkMode"), "default")
+		value.Merge(endpoints, value.NewDict(network, value.NewDict("MacAddress", address)), false)
+	}
+	if endpoints.Len() > 0 {
+		body.Set("NetworkingConfig", value.NewDict("EndpointsConfig", endpoints))
+	}
+	return body
+}
+
+// warningsOf returns what the engine said as it made a container, such as that it discarded a limit.
+func warningsOf(container *value.Dict) []string {
+	ours := func(warning string) bool { return strings.Contains(warning, "container-wide MacAddress") }
+	return slices.DeleteFunc(value.Texts(value.Listify(container.Get("Warnings"))), ours)
+}
+
+// create makes the container, connected but not started, or else leaves nothing behind.
+func (b blueprint) create(ctx context.Context) (*value.Dict, error) {
+	created, err := b.dict(ctx, post(containers+"/create", "name", b.name).with(b.body()))
 	if err != nil {
 		return nil, err
 	}
@@ -48,6 +70,7 @@ func (b blueprint) create(ctx context.Context) (*value.Dict, error) {
 	if err != nil {
 		return nil, errors.Join(err, b.do(context.WithoutCancel(ctx), remove(at(created), "v", true)))
 	}
+	container.Set("Warnings", created.Get("Warnings"))
 	return container, nil
 }
 
@@ -191,6 +214,7 @@ func (s survey) apply(ctx context.Context) (outcome function.Outcome, err error)
 	if err != nil {
 		return outcome, err
 	}
+	outcome.Warnings = warningsOf(container)
 	if s.Start || s.present == nil || container != s.present && stateOf(s.present) != stopped {
 		if container, err = s.start(ctx, container); err != nil {
 			return outcome, fmt.Errorf("Failed to start container '%s': %w", s.name, err)

@@ -86,7 +86,10 @@ func serviceCreate(ctx context.Context, env *f.Env, a struct {
 		port := value.NewDict("Protocol", "tcp", "TargetPort", a.Target, "PublishedPort", a.Published)
 		body.Set("EndpointSpec", value.NewDict("Ports", value.NewList(port)))
 	}
-	err := engineOf(env).do(ctx, post("services/create").with(body))
+	creating, err := engineOf(env).loggedIn(ctx, post("services/create").with(body), a.Image)
+	if err == nil {
+		err = engineOf(env).do(ctx, creating)
+	}
 	return value.NewDict("Info", env.ID+" has a Docker Swarm Service running named "+a.Name, "Minion", env.ID,
 		"Name", a.Name, "Image", a.Image, "Command", a.Command, "Hostname", a.Hostname, "Replicas", a.Replicas,
 		"Target_Port", a.Target, "Published_Port", a.Published), err

@@ -59,7 +59,7 @@ func prune(ctx context.Context, env *function.Env, a struct {
 	Networks   bool        `arg:"networks" doc:"Remove unused networks."`
 	Images     bool        `arg:"images" doc:"Remove unused images without a tag; with dangling=False, all of them."`
 	Build      bool        `arg:"build" doc:"Empty the builder's cache."`
-	Volumes    bool        `arg:"volumes" doc:"Remove unused volumes and their data."`
+	Volumes    bool        `arg:"volumes" doc:"Remove unused volumes; from Docker 23, named ones only with all=True."`
 	System     *bool       `arg:"system" doc:"All but volumes; the default if nothing else is chosen."`
 	Filters    *value.Dict `arg:"**" doc:"Filters, such as until=24h or label=name."`
 }) (*value.Dict, error) {
