@@ -206,6 +206,10 @@ func (o order) draft(issuer *x509.Certificate, own crypto.Signer) (*x509.Certifi
 	if err := errors.Join(faults...); err != nil {
 		return nil, err
 	}
+	const serialBits = 159 // RFC 5280 allows 20 bytes, of which the sign takes a bit
+	if draft.SerialNumber != nil && draft.SerialNumber.BitLen() > serialBits {
+		return nil, fmt.Errorf("serial_number must have at most %d bits", serialBits)
+	}
 	if draft.NotAfter.Before(draft.NotBefore) {
 		return nil, errors.New("the certificate would end before it starts")
 	}

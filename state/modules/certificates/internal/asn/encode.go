@@ -58,6 +58,9 @@ func basicConstraints(s spec) ([]byte, error) {
 }
 
 func keyUsage(s spec) ([]byte, error) {
+	if len(s.items) == 0 {
+		return nil, errors.New("give at least one usage")
+	}
 	return bits(strings.Fields(usages), strings.Fields(strings.Join(s.items, " ")))
 }
 
@@ -315,7 +318,7 @@ func tlsFeature(s spec) ([]byte, error) {
 func crlReason(s spec) ([]byte, error) {
 	same := func(reason string) bool { return strings.EqualFold(reason, strings.Join(s.items, ",")) }
 	code := slices.IndexFunc(strings.Fields(reasonCodes), same)
-	if code < 0 {
+	if code < 0 || same("unused") {
 		return nil, fmt.Errorf("give one of %s", strings.Replace(reasonCodes, " unused", "", 1))
 	}
 	return retagged(tagEnumerated, marshal(code)), nil

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/asn1"
 	"testing"
-	"unicode/utf8"
 
 	"salt/state/value"
 )
@@ -13,7 +12,7 @@ func FuzzName(f *testing.F) {
 	f.Add(`CN=a\,b+OU=\23c,O=\ d\ ,C=NO,1.2.3=e`)
 	f.Fuzz(func(t *testing.T, text string) {
 		der, err := Name(text)
-		if err != nil || !utf8.ValidString(unescape(text)) {
+		if err != nil {
 			return
 		}
 		if again, err := Name(NameText(der)); !bytes.Equal(again, der) {

@@ -48,7 +48,11 @@ func attribute(name, text string) ([]byte, error) {
 	case "MAIL", "DC":
 		tag = tagIA5
 	}
-	return sequence(oid, element(tag, []byte(text))), nil
+	encoded := element(tag, []byte(text))
+	if _, err := asn1.Unmarshal(encoded, new(string)); err != nil {
+		return nil, fmt.Errorf("'%s' has a character that %s cannot hold", text, name)
+	}
+	return sequence(oid, encoded), nil
 }
 
 // splitEscaped splits where the separator has no backslash before it.

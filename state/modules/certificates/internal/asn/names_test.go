@@ -49,3 +49,16 @@ func TestNoExtensionPanics(t *testing.T) {
 		k.describe(read(sequence(rapid.SliceOf(rapid.Byte()).Draw(t, "content"))))
 	})
 }
+
+func TestWhatRFC5280ForbidsIsRefused(t *testing.T) {
+	for _, name := range []string{"C=é", "SERIALNUMBER=a_b", "MAIL=é@example.com"} {
+		if _, err := Name(name); err == nil {
+			t.Error(name, "was accepted")
+		}
+	}
+	for name, given := range map[string]string{"keyUsage": "critical", "CRLReason": "unused"} {
+		if _, err := Extensions(InCertificate|InCRLEntry, value.NewDict(name, given), Parties{}, nil); err == nil {
+			t.Error(name, given, "was accepted")
+		}
+	}
+}
