@@ -128,6 +128,9 @@ func Issue(ctx context.Context, master *function.Host, m Minion) (Parcel, error)
 	if err != nil {
 		return Parcel{}, err
 	}
+	if s.Issue.Block {
+		return Parcel{}, errors.New("vault:issue:block_minion_requests keeps tokens from minions")
+	}
 	if s.Issue.Wrap == "" || s.Issue.Wrap == "False" {
 		s.Issue.Wrap = "30s"
 	}

@@ -111,8 +111,9 @@ func Update(ctx context.Context, env *function.Env, path string, changes *value.
 			data.Delete(key)
 		}
 	}
-	if present.Metadata != nil {
-		options.Set("cas", present.Metadata.Get("version"))
+	options.Set("cas", present.Metadata.Get("version"))
+	if missing, ok := errors.AsType[*StatusError](err); ok {
+		options.Set("cas", missing.version)
 	}
 	return write(ctx, env, path, data, options)
 }
@@ -151,6 +152,6 @@ func Destroy(ctx context.Context, env *function.Env, path string, versions []int
 }
 
 // Query sends any request, and returns the whole answer, in which it masks nothing.
-func Query(ctx context.Context, env *function.Env, method, path string, body *value.Dict) (*value.Dict, error) {
-	return call(ctx, env, request{method: method, path: strings.TrimLeft(path, "/"), body: body})
+func Query(ctx context.Context, env *function.Env, method, path, query string, body *value.Dict) (*value.Dict, error) {
+	return call(ctx, env, request{method: method, path: strings.TrimLeft(path, "/"), query: query, body: body})
 }

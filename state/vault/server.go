@@ -12,12 +12,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"net/http"
 	"net/url"
 	"slices"
 	"strings"
 	"time"
 
+	"salt/state/function"
 	"salt/state/value"
 	"salt/state/web"
 )
@@ -25,6 +27,10 @@ import (
 const (
 	requestTimeout = 30 * time.Second
 	maxAnswer      = 32 << 20
+
+	firstPause, lastPause = 250 * time.Millisecond, 4 * time.Second
+	// healthPath is where 429 means a standby.
+	healthPath = "sys/health"
 )
 
 type server struct {
@@ -39,6 +45,8 @@ type StatusError struct {
 	Status  int
 	Path    string
 	Reasons []string
+	// version is that of a secret which is missing because its latest version was deleted, and else 0.
+	version int
 }
 
 func (e *StatusError) Error() string {
@@ -59,6 +67,7 @@ func Withheld(err error) bool { return answered(err, http.StatusNotFound, http.S
 
 type request struct {
 	method, path string
+	query        string // as in a URL
 	body         *value.Dict
 	wrapFor      string
 }
@@ -106,6 +115,7 @@ func (s server) prepare(ctx context.Context, token string, r request) (*http.Req
 	if err != nil {
 		return nil, err
 	}
+	prepared.URL.RawQuery = r.query
 	for name, text := range map[string]string{"Token": token, "Namespace": s.Namespace, "Wrap-TTL": r.wrapFor} {
 		if text != "" {
 			prepared.Header.Set("X-Vault-"+name, text)
@@ -114,8 +124,22 @@ func (s server) prepare(ctx context.Context, token string, r request) (*http.Req
 	return prepared, nil
 }
 
-// send returns Vault's whole answer, which is nil if it has no body.
+// send returns Vault's whole answer, which is nil if it has no body. It repeats a request that Vault turned away
+// unread: for a rate limit, or because a standby has yet to learn of a token as new as ours.
 func (s server) send(ctx context.Context, opts *value.Dict, token string, r request) (*value.Dict, error) {
+	for pause := firstPause; ; pause *= 2 {
+		answer, err := s.sendOnce(ctx, opts, token, r)
+		turnedAway := answered(err, http.StatusTooManyRequests, http.StatusPreconditionFailed)
+		if !turnedAway || pause > lastPause || r.path == healthPath {
+			return answer, err
+		}
+		if err := function.Sleep(ctx, pause+rand.N(pause)); err != nil {
+			return nil, err
+		}
+	}
+}
+
+func (s server) sendOnce(ctx context.Context, opts *value.Dict, token string, r request) (*value.Dict, error) {
 	client, err := s.client(opts)
 	if err != nil {
 		return nil, err
@@ -136,7 +160,8 @@ func (s server) send(ctx context.Context, opts *value.Dict, token string, r requ
 	parsed, _ := value.ParseJSON(data)
 	answer, isJSON := parsed.(*value.Dict)
 	if response.StatusCode/100 != 2 {
-		return nil, &StatusError{response.StatusCode, r.path, value.Texts(value.Listify(answer.Get("errors")))}
+		version, _ := answer.Dict("data").Dict("metadata").Get("version").(int)
+		return nil, &StatusError{response.StatusCode, r.path, value.Texts(value.Listify(answer.Get("errors"))), version}
 	}
 	if !isJSON && response.StatusCode != http.StatusNoContent {
 		return nil, fmt.Errorf("the answer from %s is not Vault's; check vault:server:url", prepared.URL.Host)

@@ -28,6 +28,7 @@ type settings struct {
 	Issue struct {
 		Type  string `arg:"type"`
 		Wrap  string `arg:"wrap"`
+		Block bool   `arg:"block_minion_requests"`
 		Token struct {
 			RoleName string      `arg:"role_name"`
 			Params   *value.Dict `arg:"params"`

@@ -121,10 +121,11 @@ func destroySecret(ctx context.Context, env *function.Env, a struct {
 
 func queryVault(ctx context.Context, env *function.Env, a struct {
 	Method  string      `arg:"method,required" doc:"Such as GET, LIST or POST."`
-	Path    string      `arg:"endpoint,required" doc:"The path after /v1/."`
+	Path    string      `arg:"endpoint,required" doc:"The path after /v1/, with any ?parameters."`
 	Payload *value.Dict `arg:"payload" doc:"The request's body."`
 }) (value.Value, error) {
-	answer, err := vault.Query(ctx, env, strings.ToUpper(a.Method), a.Path, a.Payload)
+	path, query, _ := strings.Cut(a.Path, "?")
+	answer, err := vault.Query(ctx, env, strings.ToUpper(a.Method), path, query, a.Payload)
 	env.Conceal(value.NewList(answer.Get("data"), answer.Dict("auth").Get("client_token")))
 	return written(answer, err)
 }
@@ -139,7 +140,7 @@ type policy struct {
 }
 
 func (p policy) send(ctx context.Context, env *function.Env, method string, body *value.Dict) (*value.Dict, error) {
-	return vault.Query(ctx, env, method, "sys/policy/"+p.Name, body)
+	return vault.Query(ctx, env, method, "sys/policy/"+p.Name, "", body)
 }
 
 func planPolicy(ctx context.Context, env *function.Env, a struct {
