@@ -75,6 +75,8 @@ type Server struct {
 	mux      http.Handler
 	provider *openid.Provider
 	usage    usage
+
+	connections atomic.Int64
 }
 
 // New checks the config and starts to listen.
@@ -110,24 +112,27 @@ func New(master *config.Master, console io.Writer) (s *Server, err error) {
 
 // Run serves until ctx ends.
 func (s *Server) Run(ctx context.Context) error {
-	var connections atomic.Int64
 	server := &http.Server{
 		Handler: s.guard(s.mux), ReadHeaderTimeout: peerPatience / 3, ReadTimeout: peerPatience, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
 		BaseContext: func(net.Listener) context.Context { return ctx },
 		ErrorLog:    slog.NewLogLogger(s.log.Handler(), slog.LevelDebug),
-		ConnState: func(conn net.Conn, state http.ConnState) {
-			if state == http.StateNew && connections.Add(1) > maxConnections {
-				go conn.Close()
-			} else if state == http.StateClosed {
-				connections.Add(-1)
-			}
-		},
+		ConnState:   s.count,
 	}
 	defer context.AfterFunc(ctx, func() { server.Close() })()
 	if err := server.Serve(s.listener); !errors.Is(err, http.ErrServerClosed) {
 		return err
 	}
 	return nil
+}
+
+// count closes a connection that is one too many. The server never reports the end of one that
+// became a websocket, so its handler counts that.
+func (s *Server) count(conn net.Conn, state http.ConnState) {
+	if state == http.StateNew && s.connections.Add(1) > maxConnections {
+		go conn.Close()
+	} else if state == http.StateClosed || state == http.StateHijacked {
+		s.connections.Add(-1)
+	}
 }
 
 // loggedPath leaves out the token that a websocket's path may hold.

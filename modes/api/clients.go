@@ -85,37 +85,9 @@ type localCommand struct {
 	invoke.GateArgs
 }
 
-// calls gives each function its own arguments, and all of them the keywords.
-func (c localCommand) calls() (calls []wire.Call, _ error) {
-	// The caller is not yet known to be anyone, so the keywords must not multiply.
-	const mostRepeated = 1 << 20
-	repeated := 0
-	for i, name := range c.Functions {
-		args := c.Args
-		if len(c.Functions) > 1 {
-			args = nil
-			if i < len(c.Args) {
-				args = value.Listify(c.Args[i])
-			}
-		}
-		call, err := invoke.NewCall(name, args, c.Kwargs)
-		if err != nil {
-			return nil, err
-		}
-		if i > 0 && c.Kwargs.Len() > 0 {
-			repeated += len(call.Args)
-		}
-		if repeated > mostRepeated {
-			return nil, errors.New("kwarg is too large to give to so many functions")
-		}
-		calls = append(calls, call)
-	}
-	return calls, nil
-}
-
 func (c localCommand) publication(variant string) (p wire.Publication, err error) {
 	p = wire.Publication{Timeout: c.Timeout, WaitOffline: c.WaitOffline, Async: variant == "async"}
-	if p.Job.Calls, err = c.calls(); err != nil {
+	if p.Job.Calls, err = invoke.NewCalls(c.Functions, c.Args, c.Kwargs); err != nil {
 		return p, err
 	}
 	p.Job.JID = c.JID

@@ -25,6 +25,8 @@ func (s *Server) websocket(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return nil //nolint:nilerr // Accept has answered
 	}
+	s.connections.Add(1)
+	defer s.connections.Add(-1)
 	defer func() { _ = conn.CloseNow() }()
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()

@@ -91,6 +91,11 @@ func (p *Provider) verify(ctx context.Context, raw string) (*oidc.IDToken, error
 	if err != nil {
 		return nil, fmt.Errorf("%w: %v", ErrRejected, err)
 	}
+	// The library asks only that we are among the audiences. Any of the others may have been given the token.
+	var c claims
+	if len(token.Audience) > 1 && (token.Claims(&c) != nil || c.Text("azp") != p.ClientID) {
+		return nil, fmt.Errorf("%w: it has several audiences, and its azp is not auth.oidc.client_id", ErrRejected)
+	}
 	return token, nil
 }
 

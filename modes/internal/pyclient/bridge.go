@@ -133,22 +133,11 @@ func (b bridge) serve(ctx context.Context) error {
 	return fmt.Errorf("'%s' is unknown to this binary; write the package again with salt install --python-client", b.Do)
 }
 
-func (b bridge) calls() (calls []wire.Call, err error) {
+func (b bridge) calls() ([]wire.Call, error) {
 	if len(b.Functions) == 0 {
 		return nil, errors.New("name a function")
 	}
-	for i, name := range b.Functions {
-		args := b.Args
-		if len(b.Functions) > 1 {
-			args = nil
-			if i < len(b.Args) {
-				args = value.Listify(b.Args[i])
-			}
-		}
-		call, failure := invoke.NewCall(name, args, b.Kwargs)
-		calls, err = append(calls, call), errors.Join(err, failure)
-	}
-	return calls, err
+	return invoke.NewCalls(b.Functions, b.Args, b.Kwargs)
 }
 
 func (b bridge) call(ctx context.Context, settings *config.Minion) error {

@@ -6,6 +6,8 @@ import importlib
 import json
 import os
 import subprocess
+import threading
+from concurrent import futures
 from typing import Any, Dict, Iterator, Mapping
 
 # These three are written out with the package.
@@ -52,6 +54,23 @@ def ask(config: str | None, request: Mapping[str, Any]) -> Message:
     return {key: item for message in stream(config, request) for key, item in message.items()}
 
 
+def ask_within(seconds: float, config: str | None, request: Mapping[str, Any]) -> Message:
+    """Stops waiting, but as in Salt leaves the function to run on."""
+    answer: futures.Future[Message] = futures.Future()
+
+    def wait() -> None:
+        try:
+            answer.set_result(ask(config, request))
+        except Exception as error:
+            answer.set_exception(error)
+
+    threading.Thread(target=wait, daemon=True).start()
+    try:
+        return answer.result(seconds)
+    except futures.TimeoutError:
+        raise exceptions.SaltClientTimeout(f"{request['fun']} is still running after {seconds} s") from None
+
+
 class Client:
     def __init__(self, config: str | None, opts: Mapping[str, Any] | None) -> None:
         self.config: str | None = opts.get("conf_file", config) if opts else config
@@ -91,8 +110,9 @@ class MasterClient(Client):
         kwarg = {key: item for key, item in low.items() if key not in (*own, "kwarg", "client")}
         return {"do": self.kind, **{key: low.get(key) for key in own}, "kwarg": {**kwarg, **(low.get("kwarg") or {})}}
 
-    def cmd_sync(self, low: Mapping[str, Any], timeout: object = None, full_return: bool = False) -> Any:
-        answer = ask(self.config, self._request(low))
+    def cmd_sync(self, low: Mapping[str, Any], timeout: float | None = None, full_return: bool = False) -> Any:
+        request = self._request(low)
+        answer = ask_within(timeout, self.config, request) if timeout else ask(self.config, request)
         if answer["raised"] and not full_return:
             raise exceptions.SaltClientError(answer["record"]["return"])
         return answer["record"] if full_return else answer["record"]["return"]
