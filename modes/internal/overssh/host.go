@@ -133,6 +133,16 @@ func newHost(id string, entry value.Value, s Settings, opts *value.Dict) (*Host,
 	return h, nil
 }
 
+// checkNames refuses what OpenSSH does only from 9.6 on. An older one puts both names into a ProxyCommand's
+// shell line as they are, and in the cache roster a minion has a say in them.
+func (h *Host) checkNames() error {
+	const special = "'`\";&<>|(){}\r\n"
+	if strings.ContainsAny(h.Address, special+"$\\ \t") || strings.ContainsAny(h.User, special) {
+		return &Failure{fmt.Sprintf("the host %q or its user %q has a character that a shell would read", h.Address, h.User), sshFailed}
+	}
+	return nil
+}
+
 // argv is the ssh command line that runs a remote command.
 func (h *Host) argv(s Settings, remote string) []string {
 	argv := []string{"ssh", "-e", "none", "-T"}

@@ -67,6 +67,9 @@ func (s *Session) asRemote(script string, arguments ...string) string {
 
 // start runs ssh. remote is given the session, and returns the command for the host.
 func (c *Client) start(ctx context.Context, h *Host, remote func(*Session) string, stderr io.Writer) (*Session, error) {
+	if err := h.checkNames(); err != nil {
+		return nil, err
+	}
 	environment, forget, err := c.askpass.offer(h)
 	if err != nil {
 		return nil, err
