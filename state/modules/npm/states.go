@@ -80,8 +80,12 @@ func planInstalled(ctx context.Context, env *function.Env, a struct {
 	Registry string `arg:"registry" doc:"The registry's URL."`
 	envArgs
 }) (function.Plan, error) {
-	if len(a.Packages) == 0 {
+	if a.Packages == nil {
 		a.Packages = []string{a.Name}
+	}
+	if len(a.Packages) == 0 {
+		// The name is then only a label, and whatever the registry has under it is a stranger's code.
+		return function.Unchanged("No packages to install provided"), nil
 	}
 	t := tool{a.Dir, a.User, a.Registry, a.Env}
 	installed, err := t.installed(ctx, env, new(0))

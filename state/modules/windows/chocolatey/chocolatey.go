@@ -132,6 +132,19 @@ func (t target) current(ctx context.Context, env *function.Env) (string, error) 
 	return all[strings.ToLower(t.Name)], err
 }
 
+const latest = "latest"
+
+// reached judges the version that is listed afterwards, since choco passes over a pinned package and succeeds.
+func (t target) reached(after, wanted string) bool {
+	switch {
+	case after == "" || wanted == "":
+		return after == wanted
+	case t.Version != "":
+		return compare(after, wanted) == 0
+	}
+	return wanted == latest || compare(after, wanted) >= 0
+}
+
 func (t target) plan(env *function.Env, verb, before, wanted string, options []string) function.Plan {
 	change := func(after string) *value.Dict {
 		return value.NewDict(t.Name, value.NewDict("old", before, "new", after))
@@ -139,12 +152,12 @@ func (t target) plan(env *function.Env, verb, before, wanted string, options []s
 	return function.Pending("choco would "+verb+" "+t.Name, change(wanted), func(ctx context.Context) (function.Outcome, error) {
 		argv := append([]string{program(env), verb, t.Name, "--yes", "--no-progress"}, options...)
 		result, err := env.Proc.Run(ctx, proc.Command{Argv: argv, MergeStderr: true, Durable: true})
-		const rebootBegun, rebootNeeded = 1641, 3010
-		if err == nil && !slices.Contains([]int{0, rebootBegun, rebootNeeded}, result.Exit) {
+		const goneAlready, uninstalled, rebootBegun, rebootNeeded = 1605, 1614, 1641, 3010
+		if err == nil && !slices.Contains([]int{0, goneAlready, uninstalled, rebootBegun, rebootNeeded}, result.Exit) {
 			err = &proc.ExitError{Argv: argv, Result: result}
 		}
 		after, unread := t.current(ctx, env)
-		if err = cmp.Or(err, unread); err == nil && (after == "") != (wanted == "") {
+		if err = cmp.Or(err, unread); err == nil && !t.reached(after, wanted) {
 			err = fmt.Errorf("choco did not %s %s: %s", verb, t.Name, strings.TrimSpace(result.Stdout))
 		}
 		if err != nil {
@@ -163,7 +176,7 @@ func planInstalled(ctx context.Context, env *function.Env, a installArgs) (funct
 	if has != "" && !a.Force {
 		verb = "upgrade"
 	}
-	return a.plan(env, verb, has, cmp.Or(a.Version, "latest"), a.options()), nil
+	return a.plan(env, verb, has, cmp.Or(a.Version, latest), a.options()), nil
 }
 
 func planUpgraded(ctx context.Context, env *function.Env, a installArgs) (function.Plan, error) {

@@ -21,3 +21,17 @@ func TestVersionsListsAndOptions(t *testing.T) {
 		t.Error(got)
 	}
 }
+
+func TestTheVersionAfterwardsDecides(t *testing.T) {
+	for _, c := range []struct {
+		version, after, wanted string
+		reached                bool
+	}{
+		{"2", "2.0", "2", true}, {"2", "1", "2", false}, {"2", "3", "2", false}, {"", "1", "2", false},
+		{"", "3", "2", true}, {"", "1", latest, true}, {"", "", latest, false}, {"1", "", "", true}, {"", "1", "", false},
+	} {
+		if (target{Version: c.version}).reached(c.after, c.wanted) != c.reached {
+			t.Errorf("%+v", c)
+		}
+	}
+}
