@@ -105,7 +105,7 @@ func planCloned(ctx context.Context, env *function.Env, a checkoutArgs) (functio
 		return function.Unchanged("Repository already exists at %s", a.Target), err
 	}
 	current := cmp.Or(r.branch(ctx), "HEAD")
-	if current == a.Branch || current == "HEAD" && r.commit(ctx, "refs/tags/"+a.Branch) == r.commit(ctx, "HEAD") {
+	if current == a.Branch || current == "HEAD" && r.commit(ctx, "refs/tags/"+a.Branch) == r.head(ctx) {
 		return function.Unchanged("Repository already exists at %s and is checked out to branch '%s'", a.Target, a.Branch), nil
 	}
 	changes := value.NewDict("branch", value.NewDict("old", current, "new", a.Branch))

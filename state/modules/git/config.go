@@ -42,6 +42,21 @@ func (s scope) query(ctx context.Context, env *function.Env, option string, oper
 	return strings.Split(strings.TrimSuffix(out, "\x00"), "\x00"), nil
 }
 
+// values asks git only if the setting does not plainly have the expected ones.
+func (s scope) values(ctx context.Context, env *function.Env, key string, expected []string) ([]string, error) {
+	r := repository{env: env, dir: string(s.Repo), user: s.User}
+	var plain []string
+	if s.Global {
+		plain = r.globalValues(key)
+	} else if s.Repo != "" {
+		plain = plainValues(r.plainLines(r.dir, ".git", "config"), key)
+	}
+	if plain != nil && slices.Equal(plain, expected) {
+		return plain, nil
+	}
+	return s.query(ctx, env, "--get-all", key)
+}
+
 func listOrNone(values []string) value.Value {
 	if values == nil {
 		return nil
@@ -160,7 +175,7 @@ func planConfigSet(ctx context.Context, env *function.Env, a struct {
 },
 ) (function.Plan, error) {
 	wanted, shown, invalid := a.wanted()
-	current, err := a.query(ctx, env, "--get-all", a.Name)
+	current, err := a.values(ctx, env, a.Name, wanted)
 	if err = cmp.Or(invalid, err); err != nil {
 		return function.Plan{}, err
 	}

@@ -54,10 +54,12 @@ func planDetached(ctx context.Context, env *function.Env, a detachedArgs) (_ fun
 	if !exists {
 		return d.planClone(d.checkOut), nil
 	}
-	head := d.commit(ctx, "HEAD")
-	dirty, err := d.dirty(ctx)
-	inPlace := d.at(head) && d.ask(ctx, "symbolic-ref", "--quiet", "HEAD") == ""
-	if err != nil || inPlace && (!dirty || !a.HardReset) {
+	head := d.head(ctx)
+	inPlace, dirty := d.at(head) && d.branch(ctx) == "", false
+	if inPlace && a.HardReset {
+		dirty, err = d.dirty(ctx)
+	}
+	if err != nil || inPlace && !dirty {
 		return function.Unchanged("%s", d.upToDate()), err
 	}
 	predicted := value.NewDict("HEAD", value.NewDict("old", textOrNone(head), "new", d.goal.commit))
@@ -72,10 +74,13 @@ func planDetached(ctx context.Context, env *function.Env, a detachedArgs) (_ fun
 }
 
 func (d detached) locate(ctx context.Context, exists bool) error {
-	if exists {
-		const unmistakable = 7 // a shorter word may well be a branch
-		local := d.commit(ctx, d.Rev)
-		if len(d.Rev) >= unmistakable && strings.HasPrefix(local, strings.ToLower(d.Rev)) {
+	const unmistakable = 7 // a shorter word may well be a branch
+	if hex := strings.ToLower(d.Rev); exists && len(hex) >= unmistakable && strings.Trim(hex, "0123456789abcdef") == "" {
+		local := d.detachedAt()
+		if !strings.HasPrefix(local, hex) {
+			local = d.commit(ctx, d.Rev)
+		}
+		if strings.HasPrefix(local, hex) {
 			d.goal.commit = local
 			return nil
 		}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -49,7 +50,15 @@ func (l *latest) localRefs(ctx context.Context) (localRefs, error) {
 }
 
 func (l *latest) remoteAddress(ctx context.Context) string {
-	return l.ask(ctx, "config", "--get", "remote."+l.Remote+".url")
+	key := "remote." + l.Remote + ".url"
+	settings := filepath.Join(l.dir, ".git", "config")
+	if l.Bare {
+		settings = filepath.Join(l.dir, "config")
+	}
+	if slices.Equal(plainValues(l.plainLines(settings), key), []string{l.address}) {
+		return l.address
+	}
+	return l.ask(ctx, "config", "--get", key)
 }
 
 func (l *latest) examine(ctx context.Context) (c checkout, err error) {
@@ -60,7 +69,7 @@ func (l *latest) examine(ctx context.Context) (c checkout, err error) {
 	objects := c.refs.objects
 	c.branch, c.head = c.refs.branch, objects["refs/heads/"+c.refs.branch]
 	if c.branch == "" {
-		c.branch, c.head = l.branch(ctx), l.commit(ctx, "HEAD")
+		c.branch, c.head = l.branch(ctx), l.head(ctx)
 	}
 	c.address = l.remoteAddress(ctx)
 	c.base, c.switching = c.head, l.Branch != "" && l.Branch != c.branch

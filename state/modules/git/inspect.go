@@ -83,6 +83,10 @@ func listBranches(ctx context.Context, env *function.Env, a struct {
 
 func status(ctx context.Context, env *function.Env, a plainArgs) (map[string][]string, error) {
 	out, err := a.run(ctx, env, "status", "-z", "--porcelain")
+	return parseStatus(out), err
+}
+
+func parseStatus(out string) map[string][]string {
 	kinds := map[string]string{"M": "modified", "A": "new", "D": "deleted", "??": "untracked"}
 	byKind := map[string][]string{}
 	records := strings.Split(out, "\x00")
@@ -94,7 +98,7 @@ func status(ctx context.Context, env *function.Env, a plainArgs) (map[string][]s
 			i++ // the old name follows
 		}
 	}
-	return byKind, err
+	return byKind
 }
 
 func diff(ctx context.Context, env *function.Env, a struct {

@@ -72,6 +72,13 @@ func (r repository) commit(ctx context.Context, rev string) string {
 	return r.ask(ctx, "rev-parse", "--verify", "--quiet", rev+"^{commit}")
 }
 
+func (r repository) head(ctx context.Context) string {
+	if commit := r.detachedAt(); commit != "" {
+		return commit
+	}
+	return r.commit(ctx, "HEAD")
+}
+
 func (r repository) dirty(ctx context.Context) (bool, error) {
 	status, err := r.run(ctx, "status", "--porcelain", "--untracked-files=no", "--ignore-submodules=dirty")
 	return status != "", err
@@ -79,6 +86,9 @@ func (r repository) dirty(ctx context.Context) (bool, error) {
 
 // branch returns "" if HEAD is detached. git's own short name would differ where a tag has the same one.
 func (r repository) branch(ctx context.Context) string {
+	if r.detachedAt() != "" {
+		return ""
+	}
 	return strings.TrimPrefix(r.ask(ctx, "symbolic-ref", "--quiet", "HEAD"), "refs/heads/")
 }
 
