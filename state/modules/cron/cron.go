@@ -199,24 +199,13 @@ type stateOwner struct {
 	User string `arg:"user" default:"root" doc:"Whose crontab."`
 }
 
-// foresee asks the crontab program only if the spool does not show that there is nothing to do.
-func (o stateOwner) foresee(ctx context.Context, env *function.Env, change func(*table) effect) (effect, error) {
-	if text, sure := peek(env, o.User); sure {
-		if done := change(parse(text)); done == alreadyPresent || done == alreadyAbsent {
-			return done, nil
-		}
-	}
-	text, err := read(ctx, env, o.User)
-	return change(parse(text)), err
-}
-
 // plan words the effect that change has; noun is "Cron" or "Cron env".
 func (o stateOwner) plan(ctx context.Context, env *function.Env, noun, name string, change func(*table) effect) (function.Plan, error) {
-	done, err := o.foresee(ctx, env, change)
+	text, err := readUnless(ctx, env, o.User, func(text string) bool { return change(parse(text)).isNone() })
 	if err != nil {
 		return function.Plan{}, err
 	}
-	subject := noun + " " + name
+	done, subject := change(parse(text)), noun+" "+name
 	var would, did string
 	switch {
 	case done == alreadyAbsent && env.Test:

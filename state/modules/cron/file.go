@@ -46,12 +46,18 @@ func (a fileArgs) text(ctx context.Context, env *function.Env) (string, error) {
 func tidy(text string) string { return linefile.Join(linefile.Split(text)) }
 
 func planFile(ctx context.Context, env *function.Env, a fileArgs) (function.Plan, error) {
-	current, err := read(ctx, env, a.User)
-	if err != nil || !a.Replace && strings.TrimSpace(current) != "" {
-		return function.Unchanged("User %s already has a crontab. No changes made", a.User), err
+	if !a.Replace {
+		inUse := func(text string) bool { return strings.TrimSpace(text) != "" }
+		if current, err := readUnless(ctx, env, a.User, inUse); err != nil || inUse(current) {
+			return function.Unchanged("User %s already has a crontab. No changes made", a.User), err
+		}
 	}
 	wanted, err := a.text(ctx, env)
+	if err != nil {
+		return function.Plan{}, err
+	}
 	wanted = tidy(wanted)
+	current, err := readUnless(ctx, env, a.User, func(text string) bool { return text == wanted })
 	if err != nil || wanted == current {
 		return function.Unchanged("Crontab for user %s is in the correct state", a.User), err
 	}

@@ -30,3 +30,24 @@ func TestSettingAJobKeepsOtherLinesAndSettles(t *testing.T) {
 		}
 	})
 }
+
+// Reading and writing a crontab keeps every line, and a job that is added is found again.
+func FuzzTable(f *testing.F) {
+	f.Add("A=1\n# note\n# a SALT_CRON_IDENTIFIER:b\n#DISABLED#1\t2 * * * c\n@daily d\njunk\n", "one\ntwo")
+	f.Add("", " ")
+	f.Fuzz(func(t *testing.T, below, comment string) {
+		if strings.Contains(below+comment, "\r") {
+			return
+		}
+		text := tidy("above\n" + marker + "\n" + below)
+		table := parse(text)
+		if table.String() != text {
+			t.Fatalf("%q became %q", text, table)
+		}
+		j := remarks{Comment: &comment}.job([]string{"@daily"}, "run", "mine")
+		j.set(table)
+		if strings.Count(below, "mine")+strings.Count(below, "run") < 2 && j.set(parse(table.String())) != alreadyPresent {
+			t.Errorf("the job does not settle in %q", table)
+		}
+	})
+}
