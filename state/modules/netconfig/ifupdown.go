@@ -10,6 +10,7 @@ import (
 
 	"salt/state/linefile"
 	"salt/state/localfs"
+	"salt/state/need"
 )
 
 const (
@@ -22,6 +23,11 @@ type ifupdown struct{}
 
 func (ifupdown) force() []string { return []string{"--force"} }
 
+func beginsStanza(keyword string) bool {
+	const keywords = "auto iface mapping source source-directory rename no-auto-down no-scripts"
+	return strings.HasPrefix(keyword, "allow-") || slices.Contains(strings.Fields(keywords), keyword)
+}
+
 // part splits a file's lines into those of one interface and the rest, and says where among the rest the first stood.
 func part(lines []string, name string) (ours, rest []string, at int) {
 	inStanza := false
@@ -29,7 +35,7 @@ func part(lines []string, name string) (ours, rest []string, at int) {
 		words := strings.Fields(line)
 		keyword := append(words, "#")[0]
 		lists := keyword == "auto" || strings.HasPrefix(keyword, "allow-")
-		if lists || slices.Contains([]string{"iface", "mapping", "source", "source-directory", "rename"}, keyword) {
+		if beginsStanza(keyword) {
 			inStanza = keyword == "iface" && len(words) > 1 && words[1] == name
 		}
 		if len(ours) == 0 {
@@ -53,33 +59,51 @@ func part(lines []string, name string) (ours, rest []string, at int) {
 	return ours, rest, at
 }
 
-// includedFiles lists the main file and those that it reads.
-func includedFiles() ([]string, error) {
-	lines, err := linefile.Read(interfacesFile)
-	paths := []string{interfacesFile}
+// inclusion is a line of the main file by which it reads others.
+type inclusion struct {
+	pattern   string
+	directory bool
+}
+
+func inclusions(lines []string) (all []inclusion) {
 	for _, line := range lines {
 		words := strings.Fields(line)
 		if len(words) != 2 || words[0] != "source" && words[0] != "source-directory" {
 			continue
 		}
-		pattern := words[1]
-		if !filepath.IsAbs(pattern) {
-			pattern = filepath.Join(filepath.Dir(interfacesFile), pattern)
+		in := inclusion{filepath.Clean(words[1]), words[0] == "source-directory"}
+		if !filepath.IsAbs(in.pattern) {
+			in.pattern = filepath.Join(filepath.Dir(interfacesFile), in.pattern)
 		}
-		if words[0] == "source-directory" {
-			pattern = filepath.Join(pattern, "*")
+		if in.directory {
+			in.pattern = filepath.Join(in.pattern, "*")
 		}
-		found, _ := filepath.Glob(pattern)
+		all = append(all, in)
+	}
+	return all
+}
+
+func (in inclusion) covers(path string) bool {
+	matched, _ := filepath.Match(in.pattern, path)
+	return matched && (!in.directory || !strings.Contains(filepath.Base(path), "."))
+}
+
+// filesOf lists the main file and those that it reads.
+func filesOf(all []inclusion) []string {
+	paths := []string{interfacesFile}
+	for _, in := range all {
+		found, _ := filepath.Glob(in.pattern)
 		paths = append(paths, slices.DeleteFunc(found, func(path string) bool {
-			return !localfs.IsFile(path) || words[0] == "source-directory" && strings.Contains(filepath.Base(path), ".")
+			return !localfs.IsFile(path) || !in.covers(path)
 		})...)
 	}
-	return paths, err
+	return paths
 }
 
 func (ifupdown) read(name, filename string) (path string, lines []string, _ error) {
-	paths, err := includedFiles()
-	for _, candidate := range paths {
+	main, err := linefile.Read(interfacesFile)
+	included := inclusions(main)
+	for _, candidate := range filesOf(included) {
 		all, err := linefile.Read(candidate)
 		if err != nil {
 			return "", nil, err
@@ -92,10 +116,17 @@ func (ifupdown) read(name, filename string) (path string, lines []string, _ erro
 			path, lines = candidate, ours
 		}
 	}
-	if filename != "" && !filepath.IsAbs(filename) {
+	if path != "" || filename == "" || err != nil {
+		return cmp.Or(path, interfacesFile), lines, err
+	}
+	if !filepath.IsAbs(filename) {
 		filename = interfacesDir + filename
 	}
-	return cmp.Or(path, filename, interfacesFile), lines, err
+	path = filepath.Clean(filename)
+	if path != interfacesFile && !slices.ContainsFunc(included, func(in inclusion) bool { return in.covers(path) }) {
+		err = need.Missing(need.Path, interfacesFile, "nothing would read %s; add 'source %[1]s' to %[2]s", path, interfacesFile)
+	}
+	return path, nil, err
 }
 
 func (ifupdown) replace(file []string, name string, wanted []string) []string {

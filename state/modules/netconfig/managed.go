@@ -35,7 +35,7 @@ func isUp(name string) (bool, error) {
 
 func (l *link) examine() (err error) {
 	l.format, err = formatOf(l.env)
-	if err = cmp.Or(err, l.check()); err != nil {
+	if err = cmp.Or(err, l.check(), refuseNetplan(l.env, "network.managed")); err != nil {
 		return err
 	}
 	l.path, l.old, err = l.read(l.Name, l.Filename)
@@ -61,7 +61,7 @@ func planManaged(_ context.Context, env *function.Env, a settings) (function.Pla
 	if err := l.examine(); err != nil || !l.rewrites && !l.toggles() {
 		return function.Unchanged("Interface %s is up to date.", l.Name), err
 	}
-	if l.toggles() && env.Proc.Which("ifup") == "" {
+	if !l.FileOnly && env.Proc.Which("ifup") == "" {
 		return function.Plan{}, need.Missing(need.Program, "ifup",
 			"ifup is not installed, so nothing would read %s", l.path)
 	}

@@ -8,12 +8,14 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"salt/state/function"
 	"salt/state/linefile"
 	"salt/state/localfs"
+	"salt/state/need"
 	"salt/state/proc"
 )
 
@@ -63,6 +65,21 @@ func formatOf(env *function.Env) (format, error) {
 	default:
 		return nil, fmt.Errorf("network interfaces are configured on Debian and RedHat alone, so not on %s", family)
 	}
+}
+
+// refuseNetplan fails where netplan configures the interfaces and ifupdown is not there to read its own files.
+// It names ifup as missing, so that a dry run may find the state that installs it.
+func refuseNetplan(env *function.Env, what string) error {
+	if env.GrainText("os_family") != "Debian" || env.Proc.Which("ifup") != "" {
+		return nil
+	}
+	for _, dir := range []string{"/etc", "/run", "/lib"} {
+		if found, _ := filepath.Glob(dir + "/netplan/*.yaml"); len(found) > 0 {
+			return need.Missing(need.Program, "ifup", "%s is not supported with netplan, which configures this "+
+				"machine's network from %s; manage a file in /etc/netplan instead, or install ifupdown", what, found[0])
+		}
+	}
+	return nil
 }
 
 func checkName(name string) error {

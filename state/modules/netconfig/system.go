@@ -131,6 +131,11 @@ func planSystem(_ context.Context, env *function.Env, a systemArgs) (function.Pl
 	if err = cmp.Or(err, checkHostname(a.Hostname), linefile.OneLine(texts...)); err != nil {
 		return function.Plan{}, err
 	}
+	if len(a.Search) > 0 || a.Enabled != nil && !*a.Enabled {
+		if err := refuseNetplan(env, "network.system with 'search' or 'enabled: False'"); err != nil {
+			return function.Plan{}, err
+		}
+	}
 	onRedHat, rewrites := env.GrainText("os_family") == "RedHat", a.debianRewrites()
 	if onRedHat {
 		rewrites = a.redHatRewrites()
