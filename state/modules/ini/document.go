@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"salt/state/charset"
@@ -35,8 +37,7 @@ type document struct {
 
 // load reads a file; a missing one is empty.
 func load(path string, format separated) (*document, error) {
-	separator := format.Separator
-	if separator == "" {
+	if format.Separator == "" {
 		return nil, errors.New("the separator must not be empty")
 	}
 	text, err := localfs.ReadText(path)
@@ -48,8 +49,14 @@ func load(path string, format separated) (*document, error) {
 			return nil, err
 		}
 	}
+	d := parse(text, format.Separator)
+	d.path, d.encoding = path, format.Encoding
+	return d, nil
+}
+
+func parse(text, separator string) *document {
 	current := &section{}
-	d := &document{path: path, separator: separator, encoding: format.Encoding, end: localfs.LineEnd(text), sections: []*section{current}}
+	d := &document{separator: separator, end: localfs.LineEnd(text), sections: []*section{current}}
 	if rest, marked := strings.CutPrefix(text, "\ufeff"); marked {
 		d.mark, text = "\ufeff", rest
 	}
@@ -68,7 +75,7 @@ func load(path string, format separated) (*document, error) {
 		}
 		d.enter(s)
 	}
-	return d, nil
+	return d
 }
 
 func split(raw, separator string) (l line, ok bool) {
@@ -78,12 +85,14 @@ func split(raw, separator string) (l line, ok bool) {
 	return l, ok && l.key != ""
 }
 
+func isRemark(bare string) bool { return bare == "" || bare[0] == '#' || bare[0] == ';' }
+
 func (s *section) read(raw, separator string) {
 	option, isOption := split(raw, separator)
 	bare, last := raw[len(option.indent):], len(s.lines)-1
 	switch {
 	case raw == "" && last < 0:
-	case bare == "" || bare[0] == '#' || bare[0] == ';':
+	case isRemark(bare):
 		s.lines = append(s.lines, line{text: raw})
 	case last >= 0 && s.lines[last].key != "" && len(option.indent) > len(s.lines[last].indent):
 		s.lines[last].text += "\n" + raw
@@ -94,8 +103,8 @@ func (s *section) read(raw, separator string) {
 	}
 }
 
-// save writes every option as Salt does, with a space on each side of the separator.
-func (d *document) save(ctx context.Context, env *function.Env) error {
+// String writes every option as Salt does, with a space on each side of the separator.
+func (d *document) String() string {
 	separator := " " + d.separator + " "
 	if d.separator == " " {
 		separator = " "
@@ -121,7 +130,30 @@ func (d *document) save(ctx context.Context, env *function.Env) error {
 			out.WriteString(l.text + "\n")
 		}
 	}
-	text := d.mark + strings.ReplaceAll(out.String(), "\n", d.end)
+	return d.mark + strings.ReplaceAll(out.String(), "\n", d.end)
+}
+
+// check refuses a document that would read back as another, to which every run would then add.
+func (d *document) check() error {
+	saved := parse(d.String(), d.separator)
+	for _, s := range d.sections {
+		if !s.removed && saved.options(s.name) == nil {
+			return fmt.Errorf("%q cannot be the name of a section", s.name)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(d.byName)) {
+		for key, text := range d.options(name).All() {
+			if saved.options(name).Get(key) != text {
+				return fmt.Errorf("the option %q%s would not read back as it is given: its key must not look like a "+
+					"comment or a section, and further lines must be indented more than the key", key, within(name))
+			}
+		}
+	}
+	return nil
+}
+
+func (d *document) save(ctx context.Context, env *function.Env) error {
+	text := d.String()
 	if d.encoding != "" {
 		var err error
 		if text, err = charset.Encode(text, d.encoding, "strict"); err != nil {

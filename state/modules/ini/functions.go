@@ -68,10 +68,13 @@ func setOptions(ctx context.Context, env *function.Env, a struct {
 		return nil, err
 	}
 	changes := d.update(a.Sections)
-	if changes.Len() > 0 {
-		err = d.save(ctx, env)
+	if changes.Len() == 0 {
+		return changes, nil
 	}
-	return changes, err
+	if err := d.check(); err != nil {
+		return nil, err
+	}
+	return changes, d.save(ctx, env)
 }
 
 func removeOption(ctx context.Context, env *function.Env, a optionArgs) (value.Value, error) {

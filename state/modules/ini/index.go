@@ -41,10 +41,23 @@ func (d *document) enter(s *section) {
 			continue
 		}
 		option, isOption := split(strings.TrimLeft(l.text, "#"), d.separator)
-		if _, seen := x.commented[option.key]; isOption && l.text[0] == '#' && !seen {
+		if _, seen := x.commented[option.key]; isOption && l.text[0] == '#' && !seen && !s.indentedAfter(i, x.indent) {
 			x.commented[option.key] = place{s, i, x.indent}
 		}
 	}
+}
+
+// indentedAfter reports whether the next line would continue an option that stood at a line with this indentation.
+func (s *section) indentedAfter(at int, indent string) bool {
+	if at+1 == len(s.lines) {
+		return false
+	}
+	next := s.lines[at+1]
+	if next.key != "" {
+		return len(next.indent) > len(indent)
+	}
+	bare := strings.TrimLeft(next.text, " \t")
+	return !isRemark(bare) && len(next.text)-len(bare) > len(indent)
 }
 
 // options returns a section's options, which later edits change, or nil if there is no such section.

@@ -66,6 +66,9 @@ func (f stateFile) plan(env *function.Env, work func(*edit)) (function.Plan, err
 	case e.changes.Len() == 0:
 		return function.Unchanged("No anomaly detected"), nil
 	}
+	if err := d.check(); err != nil {
+		return function.Plan{}, err
+	}
 	return function.Pending(e.remarks.String(), nil, func(ctx context.Context) (function.Outcome, error) {
 		if err := d.save(ctx, env); err != nil {
 			return function.Outcome{}, err
