@@ -24,7 +24,7 @@ func Unescape(field string) string {
 func parseMounts(text string) (all []Mount) {
 	for line := range strings.Lines(text) {
 		ownText, sharedText, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " - ")
-		own := strings.Fields(ownText)
+		own := strings.Split(ownText, " ")       // other blanks, such as a no-break space, are not escaped
 		shared := strings.Split(sharedText, " ") // a device may be empty
 		if len(own) < 6 || len(shared) < 3 {
 			continue

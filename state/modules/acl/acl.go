@@ -94,9 +94,13 @@ func unescape(text string) string {
 	return strings.NewReplacer(escapes...).Replace(text)
 }
 
-func read(ctx context.Context, env *function.Env, options, paths []string) (lists []list, _ error) {
+func read(ctx context.Context, env *function.Env, options, paths []string) ([]list, error) {
 	argv := []string{"getfacl", "--absolute-names", "--no-effective"}
 	out, err := env.Proc.Output(ctx, slices.Concat(argv, options, []string{"--"}, paths)...)
+	return parseLists(out), err
+}
+
+func parseLists(out string) (lists []list) {
 	for record := range strings.SplitSeq(out, "\n\n") {
 		l := list{header: value.NewDict()}
 		for _, line := range linefile.Split(record) {
@@ -115,7 +119,7 @@ func read(ctx context.Context, env *function.Env, options, paths []string) (list
 			lists = append(lists, l)
 		}
 	}
-	return lists, err
+	return lists
 }
 
 func recursion(wanted bool) []string {

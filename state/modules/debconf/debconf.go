@@ -46,11 +46,24 @@ type answer struct{ owner, question, kind, text string }
 
 func (a answer) String() string { return a.owner + " " + a.question + " " + a.kind + " " + a.text }
 
+// parseSelection reads a line as debconf-set-selections does, which keeps the blanks within an answer.
+func parseSelection(line string) (a answer) {
+	a.text = strings.TrimSpace(line)
+	for _, field := range []*string{&a.owner, &a.question, &a.kind} {
+		end := strings.IndexAny(a.text+" ", " \t")
+		*field, a.text = a.text[:end], strings.TrimLeft(a.text[end:], " \t")
+	}
+	return a
+}
+
 // stanzas reads one of debconf's databases, which are plain text unless debconf.conf was changed.
 func stanzas(name string) []map[string]string {
 	data, _ := os.ReadFile("/var/cache/debconf/" + name)
-	var all []map[string]string
-	for stanza := range strings.SplitSeq(string(data), "\n\n") {
+	return parseStanzas(string(data))
+}
+
+func parseStanzas(text string) (all []map[string]string) {
+	for stanza := range strings.SplitSeq(text, "\n\n") {
 		fields := map[string]string{}
 		for line := range strings.SplitSeq(stanza, "\n") {
 			if key, text, ok := strings.Cut(line, ":"); ok && slices.Contains([]string{"Name", "Template", "Value", "Owners", "Type", "Default"}, key) {
@@ -233,12 +246,12 @@ func setFileState(ctx context.Context, env *function.Env, a struct {
 	have := stored()
 	changes := value.NewDict()
 	for i, line := range linefile.Split(strings.ReplaceAll(selections, "\\\n", "")) {
-		switch f := strings.Fields(line); {
-		case len(f) == 0 || f[0][0] == '#':
-		case len(f) < 3:
+		switch wanted := parseSelection(line); {
+		case wanted.owner == "" || wanted.owner[0] == '#':
+		case wanted.kind == "":
 			return function.Refused("%s, line %d: expected a package, a question, a type and an answer", a.Source, i+1), nil
-		case f[2] != "seen" && !holds(have, answer{f[0], f[1], f[2], strings.Join(f[3:], " ")}):
-			changes.Set(f[1], "set")
+		case wanted.kind != "seen" && !holds(have, wanted):
+			changes.Set(wanted.question, "set")
 		}
 	}
 	if changes.Len() == 0 {

@@ -40,12 +40,20 @@ type flagged struct {
 	Flags string `arg:"args" doc:"Letters for df, such as a or l."`
 }
 
-// df allows spaces in a device's name and in a mount point, by finding the column that ends in a percent sign.
 func df(ctx context.Context, env *function.Env, options string, columns []string) (*value.Dict, error) {
 	// Its status is not 0 if any one file system is out of reach, but the others still count.
 	result, err := env.Proc.Run(ctx, proc.Command{Argv: []string{"df", options}, Env: []string{"LC_ALL=C"}})
+	mounts := parseDf(result.Stdout, columns)
+	if err == nil && result.Exit != 0 && mounts.Len() == 0 {
+		err = &proc.ExitError{Argv: []string{"df"}, Result: result}
+	}
+	return mounts, err
+}
+
+// parseDf allows spaces in a device's name and in a mount point, by finding the column that ends in a percent sign.
+func parseDf(out string, columns []string) *value.Dict {
 	mounts := value.NewDict()
-	for _, line := range linefile.Split(result.Stdout) {
+	for _, line := range linefile.Split(out) {
 		f := strings.Fields(line)
 		for i := 4; i+1 < len(f); i++ {
 			if (f[i] == "-" || strings.HasSuffix(f[i], "%")) && f[i+1][0] == '/' {
@@ -58,10 +66,7 @@ func df(ctx context.Context, env *function.Env, options string, columns []string
 			}
 		}
 	}
-	if err == nil && result.Exit != 0 && mounts.Len() == 0 {
-		err = &proc.ExitError{Argv: []string{"df"}, Result: result}
-	}
-	return mounts, err
+	return mounts
 }
 
 func percent(ctx context.Context, env *function.Env, a struct {

@@ -29,13 +29,17 @@ type deviceArgs struct {
 	Device string `arg:"device,required" doc:"The device, or a file that holds an image."`
 }
 
-// tags reads blkid's "export" form: a paragraph of NAME=value for each device.
 func tags(ctx context.Context, env *function.Env, arguments ...string) (*value.Dict, error) {
 	const nothingFound = 2
 	out, err := env.Proc.Output(ctx, append([]string{"blkid", "-o", "export"}, arguments...)...)
 	if exit, ok := errors.AsType[*proc.ExitError](err); ok && exit.Exit == nothingFound && exit.Stderr == "" {
 		err = nil
 	}
+	return parseTags(out), err
+}
+
+// parseTags reads blkid's "export" form: a paragraph of NAME=value for each device.
+func parseTags(out string) *value.Dict {
 	byDevice, current := value.NewDict(), value.NewDict()
 	for _, line := range linefile.Split(out) {
 		key, escaped, _ := strings.Cut(line, "=")
@@ -49,7 +53,7 @@ func tags(ctx context.Context, env *function.Env, arguments ...string) (*value.D
 			current.Set(key, text)
 		}
 	}
-	return byDevice, err
+	return byDevice
 }
 
 func blkid(ctx context.Context, env *function.Env, a struct {

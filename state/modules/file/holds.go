@@ -69,6 +69,6 @@ func startsWithLines(text string, words []string) bool {
 		}
 		text = rest
 	}
-	text = strings.TrimLeft(text, " \t\r")
-	return text == "" || text[0] == '\n'
+	rest, _, _ := strings.Cut(text, "\n")
+	return strings.TrimSpace(rest) == ""
 }

@@ -92,6 +92,10 @@ func (a setArgs) change() (change, error) {
 			c.file = d.file
 		}
 	}
+	exists := slices.ContainsFunc(all, func(d directive) bool { return d.within(c.stanza) })
+	if err == nil && !exists && !c.done() && strings.ContainsAny(c.stanza, " \t\"'\\") {
+		return c, fmt.Errorf("no stanza has the log %q, and a new one takes a single log without blanks or quotes", c.stanza)
+	}
 	return c, cmp.Or(err, linefile.OneLine(a.Key, value.Str(a.Value), value.Str(a.Setting)))
 }
 

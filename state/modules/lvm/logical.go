@@ -51,6 +51,9 @@ func (s sizing) wantedExtents(l logical) (extents int64, fixed bool, _ error) {
 	if unit == 's' {
 		factor = 512
 	}
+	if amount*factor >= math.MaxInt64 {
+		return 0, false, fmt.Errorf("Size %s is too large.", s.Size)
+	}
 	return int64(math.Ceil(amount * factor / float64(l.extentSize))), true, nil
 }
 

@@ -120,9 +120,13 @@ func (m apk) refresh(ctx context.Context, o repoOptions) (*value.Dict, error) {
 	return value.NewDict(), err
 }
 
-// available reads "apk policy". It leaves out a version that only a tagged repository has, as apk itself would.
 func (m apk) available(ctx context.Context, names []string, o repoOptions) (map[string][]string, error) {
 	out, err := m.tool().ask(ctx, m.argv(o, []string{"policy", "--"}, names)...)
+	return parseApkPolicy(out), err
+}
+
+// parseApkPolicy leaves out a version that only a tagged repository has, as apk itself would.
+func parseApkPolicy(out string) map[string][]string {
 	found := map[string][]string{}
 	var name, version string
 	for _, line := range linefile.Split(out) {
@@ -136,7 +140,7 @@ func (m apk) available(ctx context.Context, names []string, o repoOptions) (map[
 			found[name] = append(found[name], version)
 		}
 	}
-	return found, err
+	return found
 }
 
 func (m apk) candidates(ctx context.Context, names []string, o repoOptions) (map[string]string, error) {

@@ -54,11 +54,16 @@ func defaultRelease(o repoOptions) []string {
 }
 
 func (m apt) refresh(ctx context.Context, o repoOptions) (*value.Dict, error) {
-	report := value.NewDict()
 	if info, err := os.Stat("/var/lib/apt/lists"); err == nil && o.CacheValid > 0 && time.Since(info.ModTime()) < o.CacheValid {
-		return report, nil
+		return value.NewDict(), nil
 	}
 	out, err := m.run(ctx, "apt-get", "-q", "update")
+	return parseAptUpdate(out), err
+}
+
+// parseAptUpdate gives each list True if it was fetched, None if it was current, and else False.
+func parseAptUpdate(out string) *value.Dict {
+	report := value.NewDict()
 	for line := range strings.Lines(out) {
 		event, list, _ := strings.Cut(strings.Join(strings.Fields(line), " "), " ")
 		switch kind, _, _ := strings.Cut(event, ":"); kind {
@@ -73,7 +78,7 @@ func (m apt) refresh(ctx context.Context, o repoOptions) (*value.Dict, error) {
 			report.Set(list, false)
 		}
 	}
-	return report, err
+	return report
 }
 
 func (m apt) policy(ctx context.Context, names []string, o repoOptions) (string, error) {
@@ -84,7 +89,11 @@ func (m apt) policy(ctx context.Context, names []string, o repoOptions) (string,
 // preferred orders the versions by their pins, which fromrepo raises, and leaves out those that a pin forbids.
 func (m apt) preferred(ctx context.Context, name string, o repoOptions) ([]string, error) {
 	out, err := m.policy(ctx, []string{name}, o)
-	_, table, _ := strings.Cut(out, "Version table:")
+	return versionsByPin(out), err
+}
+
+func versionsByPin(policy string) []string {
+	_, table, _ := strings.Cut(policy, "Version table:")
 	pins := map[string]int{}
 	for line := range strings.Lines(table) {
 		row := strings.Fields(strings.TrimPrefix(line, " ***"))
@@ -97,20 +106,24 @@ func (m apt) preferred(ctx context.Context, name string, o repoOptions) ([]strin
 	}
 	return slices.SortedFunc(maps.Keys(pins), func(a, b string) int {
 		return cmp.Or(cmp.Compare(pins[b], pins[a]), compareDebian(b, a))
-	}), err
+	})
 }
 
 func (m apt) candidates(ctx context.Context, names []string, o repoOptions) (map[string]string, error) {
 	out, err := m.policy(ctx, names, o)
+	return parseAptCandidates(out), err
+}
+
+func parseAptCandidates(policy string) map[string]string {
 	found, name := map[string]string{}, ""
-	for line := range strings.Lines(out) {
+	for line := range strings.Lines(policy) {
 		if heading, ok := strings.CutSuffix(line, ":\n"); ok && line[0] != ' ' {
 			name = heading
 		} else if version, ok := strings.CutPrefix(strings.TrimSpace(line), "Candidate: "); ok && version != "(none)" {
 			found[name] = version
 		}
 	}
-	return found, err
+	return found
 }
 
 func (m apt) available(ctx context.Context, names []string, _ repoOptions) (map[string][]string, error) {

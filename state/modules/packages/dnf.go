@@ -62,14 +62,18 @@ func (m dnf) refresh(ctx context.Context, o repoOptions) (*value.Dict, error) {
 	return value.NewDict(), err
 }
 
-// list reads dnf's table of name.arch, version and repository, whose rows wrap if a name is long.
-// A row that begins with a blank is a package that the row above makes obsolete.
 func (m dnf) list(ctx context.Context, o repoOptions, arguments ...string) (map[string][]string, error) {
 	const updatesFound = 100
 	out, err := m.ask(ctx, o, arguments...)
 	if err != nil && strings.Contains(strings.ToLower(err.Error()), "no matching packages") {
 		err = nil
 	}
+	return parseDnfList(out, m.normalize), unless(err, updatesFound)
+}
+
+// parseDnfList reads dnf's table of name.arch, version and repository, whose rows wrap if a name is long.
+// A row that begins with a blank is a package that the row above makes obsolete.
+func parseDnfList(out string, normalize func(string) string) map[string][]string {
 	found := map[string][]string{}
 	var row []string
 	for line := range strings.Lines(out) {
@@ -78,11 +82,11 @@ func (m dnf) list(ctx context.Context, o repoOptions, arguments ...string) (map[
 		}
 		row = append(row, strings.Fields(line)...)
 		if len(row) == 3 && strings.Contains(row[0], ".") && strings.Contains(row[1], "-") {
-			name := m.normalize(row[0])
+			name := normalize(row[0])
 			found[name] = append(found[name], strings.TrimPrefix(row[1], "0:"))
 		}
 	}
-	return found, unless(err, updatesFound)
+	return found
 }
 
 func newest(all map[string][]string, compare func(a, b string) int) map[string]string {
@@ -185,10 +189,13 @@ func (m dnf) versionLock(ctx context.Context, arguments ...string) (string, erro
 	return out, err
 }
 
-// listHolds reads lines such as "name-0:1.2-3.*" (dnf), "0:name-1.2-3.*" (yum) and "Package name: name" (dnf5).
 func (m dnf) listHolds(ctx context.Context, _ *inventory) ([]string, error) {
 	out, err := m.versionLock(ctx, "list")
-	var names []string
+	return parseLocks(out), err
+}
+
+// parseLocks reads lines such as "name-0:1.2-3.*" (dnf), "0:name-1.2-3.*" (yum) and "Package name: name" (dnf5).
+func parseLocks(out string) (names []string) {
 	for line := range strings.Lines(out) {
 		_, entry := cutEpoch(strings.TrimSpace(line))
 		if name, ok := strings.CutPrefix(entry, "Package name: "); ok {
@@ -197,7 +204,7 @@ func (m dnf) listHolds(ctx context.Context, _ *inventory) ([]string, error) {
 			names = append(names, strings.Join(parts[:len(parts)-2], "-"))
 		}
 	}
-	return names, err
+	return names
 }
 
 // holdName drops the architecture, since a lock holds every one.

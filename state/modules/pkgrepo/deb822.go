@@ -108,7 +108,8 @@ func (st stanza) options() (options []string) {
 }
 
 func (st stanza) sources() (sources []source) {
-	disabled := slices.Contains([]string{"no", "false", "off", "0"}, strings.ToLower(strings.Join(st.get("Enabled"), "")))
+	denials := []string{"no", "false", "off", "0", "without", "disable"} // apt's words for no
+	disabled := slices.Contains(denials, strings.ToLower(strings.Join(st.get("Enabled"), "")))
 	key := strings.Join(st.get("Signed-By"), " ")
 	if !strings.HasPrefix(key, "-----BEGIN") {
 		key = ""

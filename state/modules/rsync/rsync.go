@@ -112,6 +112,10 @@ func (a synchronizedArgs) run(ctx context.Context, env *function.Env) (function.
 		return function.Outcome{}, err
 	}
 	output, err := p.Output(ctx, env)
+	return parseReport(output), err
+}
+
+func parseReport(output string) function.Outcome {
 	var copied, deleted, summary []string
 	for line := range value.Lines(output, false) {
 		item, isItem := strings.CutPrefix(line, mark)
@@ -130,7 +134,7 @@ func (a synchronizedArgs) run(ctx context.Context, env *function.Env) (function.
 	if len(copied)+len(deleted) > 0 {
 		outcome.Changes = value.NewDict("copied", listed(copied), "deleted", listed(deleted))
 	}
-	return outcome, err
+	return outcome
 }
 
 func listed(paths []string) string {

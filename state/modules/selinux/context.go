@@ -64,23 +64,27 @@ func (a contextArgs) find(ctx context.Context, env *function.Env) (*contextRule,
 		return nil, fmt.Errorf("Invalid filetype given: %s", a.Kind)
 	}
 	listing, err := env.Proc.Output(ctx, "semanage", "fcontext", "--list")
-	var found *contextRule
+	return ruleAmong(listing, a.Pattern, kind), err
+}
+
+// ruleAmong finds a rule in semanage's listing. The kind "" is any.
+func ruleAmong(listing, pattern, kind string) (found *contextRule) {
 	for line := range strings.Lines(listing) { // local rules come last, and win
 		fields := strings.Fields(line)
 		last := len(fields) - 1
-		if last < 2 || fields[0] != a.Pattern || fields[1] == "=" {
+		if last < 2 || fields[0] != pattern || fields[1] == "=" {
 			continue
 		}
 		label := append(strings.SplitN(fields[last], ":", 4), "", "", "")
 		if fields[last] == "<<None>>" {
 			label = []string{"", "", "<<none>>", ""}
 		}
-		rule := contextRule{a.Pattern, strings.Join(fields[1:last], " "), label[0], label[1], label[2], label[3]}
+		rule := contextRule{pattern, strings.Join(fields[1:last], " "), label[0], label[1], label[2], label[3]}
 		if cmp.Or(kind, rule.kind) == rule.kind {
 			found = &rule
 		}
 	}
-	return found, err
+	return found
 }
 
 func (a contextArgs) command(verb string) []string {
@@ -164,13 +168,17 @@ func (a relabelArgs) command(options ...string) []string {
 	return append(argv, "--", a.Path)
 }
 
-// relabelled reads lines such as "Would relabel /srv/x from u:r:a_t:s0 to u:r:b_t:s0".
+// relabelled reads lines such as "Would relabel /srv/x from u:r:a_t:s0 to u:r:b_t:s0",
+// or from an older restorecon "restorecon reset /srv/x context u:r:a_t:s0->u:r:b_t:s0".
 func relabelled(out string) *value.Dict {
 	changes := value.NewDict()
 	for _, line := range linefile.Split(out) {
-		line = strings.TrimPrefix(strings.TrimPrefix(line, "Would relabel "), "Relabeled ")
-		if at := strings.LastIndex(line, " from "); at >= 0 {
-			before, after, _ := strings.Cut(line[at+len(" from "):], " to ")
+		line, from, to := strings.TrimPrefix(strings.TrimPrefix(line, "Would relabel "), "Relabeled "), " from ", " to "
+		if rest, old := strings.CutPrefix(line, "restorecon reset "); old {
+			line, from, to = rest, " context ", "->"
+		}
+		if at := strings.LastIndex(line, from); at >= 0 {
+			before, after, _ := strings.Cut(line[at+len(from):], to)
 			changes.Set(line[:at], change(before, after))
 		}
 	}

@@ -1,5 +1,5 @@
 // Package selinux manages the mode, booleans, modules, file contexts and ports of SELinux.
-// The mode and the booleans in force are read from the kernel, and the rest through semanage and semodule.
+// The mode in force is read from the kernel, and the rest through semanage and semodule.
 package selinux
 
 import (

@@ -108,14 +108,22 @@ type installSection struct {
 }
 
 func readInstallSection(unit string) installSection {
+	var texts []string
+	for _, file := range unitFiles(unit) {
+		lines, _ := linefile.Read(file) // systemd has just read it
+		texts = append(texts, linefile.Join(lines))
+	}
+	return parseInstallSection(unit, texts)
+}
+
+func parseInstallSection(unit string, files []string) installSection {
 	stem := strings.TrimSuffix(unit, path.Ext(unit))
 	prefix, instance, _ := strings.Cut(stem, "@")
 	specifiers := strings.NewReplacer("%n", unit, "%N", stem, "%p", prefix, "%i", instance)
 	settings := map[string][]string{}
-	for _, file := range unitFiles(unit) {
-		lines, _ := linefile.Read(file) // systemd has just read it
+	for _, file := range files {
 		section := ""
-		for _, line := range linefile.Split(strings.ReplaceAll(linefile.Join(lines), "\\\n", " ")) {
+		for _, line := range linefile.Split(strings.ReplaceAll(file, "\\\n", " ")) {
 			key, text, _ := strings.Cut(line, "=")
 			key = strings.TrimSpace(key)
 			switch words := strings.Fields(specifiers.Replace(text)); {

@@ -38,7 +38,10 @@ func (e Entry) Locked() bool { return strings.HasPrefix(e.Hash, "!") }
 
 func entries() ([]Entry, error) {
 	lines, err := linefile.Read("/etc/shadow")
-	var all []Entry
+	return parseEntries(lines), err
+}
+
+func parseEntries(lines []string) (all []Entry) {
 	for _, line := range lines {
 		fields := strings.Split(line, ":")
 		if len(fields) < 2 {
@@ -52,7 +55,7 @@ func entries() ([]Entry, error) {
 		}
 		all = append(all, e)
 	}
-	return all, err
+	return all
 }
 
 // Lookup returns a user's entry, whose Name is "" if there is none.

@@ -146,20 +146,32 @@ func (c control) processes(ctx context.Context, env *function.Env, name string) 
 	if err != nil {
 		return nil, err
 	}
-	for line := range strings.Lines(report.Stdout) {
-		words := strings.Fields(line)
-		if len(words) < 2 || words[1] != strings.ToUpper(words[1]) {
-			return nil, need.Missing(need.Service, "supervisor", "Supervisor does not answer: %s", report.Said())
-		}
-		_, reason, _ := strings.Cut(line, " "+words[1])
-		if name == "all" || name == words[0] || strings.TrimSuffix(name, "*") == groupOf(words[0])+":" {
-			found = append(found, process{words[0], words[1], strings.TrimSpace(reason)})
-		}
-	}
 	if report.Stdout == "" && report.Retcode != 0 {
 		return nil, fmt.Errorf("supervisorctl failed: %s", report.Said())
 	}
+	all, ok := parseStatus(report.Stdout)
+	if !ok {
+		return nil, need.Missing(need.Service, "supervisor", "Supervisor does not answer: %s", report.Said())
+	}
+	for _, p := range all {
+		if name == "all" || name == p.name || strings.TrimSuffix(name, "*") == groupOf(p.name)+":" {
+			found = append(found, p)
+		}
+	}
 	return found, nil
+}
+
+// parseStatus reports false for a complaint, which supervisorctl prints where the list would be.
+func parseStatus(out string) (all []process, ok bool) {
+	for line := range strings.Lines(out) {
+		words := strings.Fields(line)
+		if len(words) < 2 || words[1] != strings.ToUpper(words[1]) {
+			return nil, false
+		}
+		_, reason, _ := strings.Cut(line, " "+words[1])
+		all = append(all, process{words[0], words[1], strings.TrimSpace(reason)})
+	}
+	return all, true
 }
 
 func status(ctx context.Context, env *function.Env, a namedArgs) (*value.Dict, error) {
