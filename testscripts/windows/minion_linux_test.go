@@ -53,6 +53,7 @@ openssl req -x509 -newkey rsa:2048 -nodes -keyout /dev/null -subj /CN=example -o
 	f.AwaitMinions(3)
 
 	t.Run("takes a batch with Linux minions", f.batch)
+	t.Run("has what its reference says", f.reference)
 	t.Run("applies states once", f.states)
 	t.Run("runs commands", f.commands)
 	t.Run("keeps retcodes apart", f.retcodes)
