@@ -55,7 +55,7 @@ func (o order) playSteps() error {
 	p, results := player{map[string]daemon{}, "salt-minion"}, []Result{}
 	if o.PeerMinions {
 		p.minion = filepath.Join(o.Peer, p.minion)
-		if err := write("/etc/salt/master.d/peer.conf", "python_minions: true\n"); err != nil {
+		if err := write("/etc/salt/master.d/python-minions.conf", "python_minions: true\n"); err != nil {
 			return err
 		}
 	}
