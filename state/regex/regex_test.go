@@ -126,3 +126,17 @@ func TestAStoppedJobTriesNoMatch(t *testing.T) {
 		t.Error("the shared pattern was stopped too:", err)
 	}
 }
+
+func FuzzReplacement(f *testing.F) {
+	f.Add(`\g<a>\1\101\0\n\&`)
+	f.Add(`\g<`)
+	pattern, _ := Compile(`(?P<a>x)(y)?`, 0)
+	f.Fuzz(func(t *testing.T, template string) {
+		if got, n, err := pattern.Sub(template, "<x>", 0); err == nil && (n != 1 || got[0] != '<' || got[len(got)-1] != '>') {
+			t.Errorf("%q gave %q in %d replacements", template, got, n)
+		}
+		if got, _, err := pattern.Sub(strings.ReplaceAll(template, `\`, `\\`), "x", 0); err != nil || got != template {
+			t.Errorf("%q with its backslashes doubled gave %q, %v", template, got, err)
+		}
+	})
+}
