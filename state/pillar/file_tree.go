@@ -60,8 +60,11 @@ func fileTree(_ context.Context, k *Compilation, config value.Value, _ *value.Di
 	data := value.NewDict()
 	for _, root := range roots {
 		for _, folder := range owned {
+			if _, err := os.Stat(filepath.Join(root, folder)); errors.Is(err, fs.ErrNotExist) {
+				continue
+			}
 			more, err := r.read(filepath.Join(root, folder), ".")
-			if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			if err != nil {
 				return nil, err
 			}
 			value.Merge(data, more, false)

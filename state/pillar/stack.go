@@ -61,6 +61,9 @@ type stacker struct {
 }
 
 func (s *stacker) process(config string) error {
+	if _, err := os.Stat(config); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
 	folder := filepath.Dir(config)
 	roots, err := files.NewRoots(value.NewDict("base", value.NewList(folder)), nil)
 	if err != nil {
@@ -80,9 +83,7 @@ func (s *stacker) process(config string) error {
 		})
 	}
 	listing, err := renderFile(config, "jinja")
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if err != nil {
+	if err != nil {
 		return err
 	}
 	for _, name := range stackFiles(folder, listing, s.Env.ID) {

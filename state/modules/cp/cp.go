@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -81,15 +80,8 @@ func listLinks(ctx context.Context, env *function.Env, a listArgs) (*value.Dict,
 	return links, err
 }
 
-func listStates(ctx context.Context, env *function.Env, a inSaltenv) (states []string, _ error) {
-	paths, err := list(files.File)(ctx, env, listArgs{inSaltenv: a})
-	for _, path := range paths {
-		if name, ok := strings.CutSuffix(path, ".sls"); ok {
-			states = append(states, strings.ReplaceAll(strings.TrimSuffix(name, "/init"), "/", "."))
-		}
-	}
-	slices.Sort(states)
-	return slices.Compact(states), err
+func listStates(ctx context.Context, env *function.Env, a inSaltenv) ([]string, error) {
+	return env.Files.SLSNames(ctx, env.SaltenvOr(a.Saltenv))
 }
 
 type sourceArgs struct {

@@ -233,9 +233,13 @@ func getTemplate(ctx context.Context, env *function.Env, a struct {
 	if err != nil {
 		return nil, err
 	}
-	text, err := fetch.Rendered(ctx, env, l, files.Download{Opts: env.Opts}, a.Template, a.Over(a.Extra))
+	data, err := env.Files.FetchAll(ctx, l, files.Download{Opts: env.Opts})
 	if err != nil {
 		return orIfMissing(nil, err, "")
+	}
+	text, err := fetch.Render(ctx, env, l, data, a.Template, a.Over(a.Extra))
+	if err != nil {
+		return nil, err
 	}
 	if a.Dest == "" {
 		env = env.Derive()
