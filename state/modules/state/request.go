@@ -74,9 +74,11 @@ func runRequest(ctx context.Context, env *function.Env, a struct {
 	keywords := entry.Dict("kwargs").Copy()
 	keywords.Delete("test")
 	keywords.Update(a.Keywords)
+	runs := function.Instance[realRuns](env.Memo)
+	before := runs.Load()
 	result, err := applyWith(ctx, env, entry.Get("mods"), keywords)
-	// A request stays if it did not run: in a dry run, or because another run was under way or it did not compile.
-	if _, ran := result.Value.(*value.Dict); err != nil || !ran || value.Truthy(keywords.Get("test")) {
+	// A request stays if it did not run: in a dry run, or because it was refused or did not compile.
+	if err != nil || runs.Load() == before {
 		return result, err
 	}
 	return result, requests.Change(env, func(held *value.Dict) { held.Delete(a.Name) })

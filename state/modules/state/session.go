@@ -93,6 +93,9 @@ func refuse(faults sls.Faults) error {
 // nesting counts the calls of this module that one job has open, as when a state or a template makes one.
 type nesting struct{ calls, runs atomic.Int32 }
 
+// realRuns counts the runs of one job that were neither dry nor mocked.
+type realRuns struct{ atomic.Int32 }
+
 const maxNesting = 50
 
 // view gives work a session, and turns its refusal into a return.
@@ -274,6 +277,9 @@ func (s *session) compile(high *sls.High, err error) (*sls.Plan, error) {
 
 // run runs a plan, and returns a function.Result.
 func (s *session) run(ctx context.Context, plan *sls.Plan) (function.Result, error) {
+	if !s.env.Test && !s.Mock {
+		function.Instance[realRuns](s.env.Memo).Add(1)
+	}
 	settings := s.tree.Settings
 	report, err := engine.Run(ctx, s.env, plan, engine.Options{
 		Mock: s.Mock, Failhard: settings.Failhard, Events: *cmp.Or(s.Events, &settings.Events), Pillar: s.request,
