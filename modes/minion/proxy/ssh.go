@@ -77,6 +77,9 @@ type remoteArgs struct {
 	Always  bool          `arg:"python_shell,keyword" doc:"Not needed: the command always goes to a shell."`
 }
 
+// sshFailure is how ssh exits for a fault of its own, though a command may too.
+const sshFailure = 255
+
 type remoteResult struct {
 	PID     int    `salt:"pid"`
 	Retcode int    `salt:"retcode"`
@@ -97,6 +100,10 @@ func (a remoteArgs) run(ctx context.Context, env *function.Env, merge bool) (rem
 	result, err := env.Proc.Run(ctx, command)
 	if result.TimedOut {
 		err = fmt.Errorf("%s : Timed out after %v seconds", a.Command, a.Timeout.Seconds())
+	}
+	// A condition must not take a host that cannot be reached for an answer.
+	if err == nil && a.Ignore && result.Exit == sshFailure {
+		_, err = env.Proc.Output(ctx, "true")
 	}
 	return remoteResult{result.PID, result.Exit, strings.TrimRight(result.Stdout, " \r\n"), strings.TrimRight(result.Stderr, " \r\n")}, err
 }
