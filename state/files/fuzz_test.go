@@ -9,6 +9,7 @@ import (
 func FuzzSources(f *testing.F) {
 	f.Add("https://user:secret@host:8080/a/../b.tgz?v=1", "d41d8cd98f00b204e9800998ecf8427e *b.tgz\n")
 	f.Add("salt://|a/b?saltenv=dev", "MD5 (b) = D41D8CD98F00B204E9800998ECF8427E\r\n")
+	f.Add("HTTPS://user:secret@host/", "")
 	f.Add("file:///etc/../hosts", "md5=d41d8cd98f00b204e9800998ecf8427e")
 	client := NewClient(nil, filepath.FromSlash("/cache"))
 	f.Fuzz(func(t *testing.T, url, hashes string) {

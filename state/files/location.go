@@ -76,7 +76,8 @@ func RedactURL(text string) string {
 		}
 		out.WriteString("://")
 		authority := after[:strings.IndexAny(after+"/", "/ \n")]
-		if at := strings.LastIndex(authority, "@"); at >= 0 && strings.HasSuffix(strings.TrimSuffix(before, "s"), "http") {
+		isWeb := strings.HasSuffix(strings.TrimSuffix(strings.ToLower(before), "s"), "http")
+		if at := strings.LastIndex(authority, "@"); at >= 0 && isWeb {
 			after = "<redacted>" + after[at:]
 		}
 		text = after
