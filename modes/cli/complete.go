@@ -36,7 +36,8 @@ func complete(program string, args []string) {
 		return
 	}
 	before, word := args[:len(args)-1], args[len(args)-1]
-	c := completer{ctx, config.Source{Tolerant: true}}
+	// Without an id, reading a minion's config would look one up and save it.
+	c := completer{ctx, config.Source{Tolerant: true, Overrides: value.NewDict("id", "completion")}}
 	if i := slices.Index(before, "-c"); i >= 0 && i+1 < len(before) {
 		c.source.Dir = before[i+1]
 	}
