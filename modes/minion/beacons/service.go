@@ -42,6 +42,7 @@ func newServices(settings *value.Dict) (sensor, error) {
 
 func (all services) sense(ctx context.Context, b *beacon) (events []*value.Dict, failures error) {
 	env := b.host.NewEnv(function.Job{Function: "service.status"})
+	defer env.Memo.Release()
 	for _, s := range all {
 		returned, err := env.Call(ctx, "service.status", []value.Value{s.name}, nil)
 		running := value.Truthy(returned.Value)
