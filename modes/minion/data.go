@@ -18,6 +18,25 @@ type grainSource struct {
 	agent *agent
 	// refreshed, if set, is called after each refresh.
 	refreshed func(context.Context)
+	last      atomic.Pointer[packedGrains]
+}
+
+type packedGrains struct {
+	grains *value.Dict
+	packed wire.Packed
+}
+
+// packed returns all the grains, which each state run sends, and packs them only after a refresh.
+func (g *grainSource) packed() (wire.Packed, error) {
+	all := g.All()
+	if last := g.last.Load(); last != nil && last.grains == all {
+		return last.packed, nil
+	}
+	packed, err := wire.Pack(all)
+	if err == nil {
+		g.last.Store(&packedGrains{all, packed})
+	}
+	return packed, err
 }
 
 func (g *grainSource) Refresh(ctx context.Context) error {
@@ -30,7 +49,7 @@ func (g *grainSource) Refresh(ctx context.Context) error {
 	if g.agent.uplink == nil {
 		return nil
 	}
-	packed, err := wire.Pack(g.All())
+	packed, err := g.packed()
 	// A master that is away gets the grains when we next report to it.
 	live, _ := g.agent.uplink.current()
 	for _, s := range live {
@@ -130,7 +149,7 @@ func (p *pillarSource) compileOnMaster(ctx context.Context, request function.Pil
 		query.Pillarenv = cmp.Or(query.Saltenv, query.Pillarenv)
 	}
 	var err error
-	if query.Grains, err = wire.Pack(a.grains.All()); err != nil {
+	if query.Grains, err = a.grains.packed(); err != nil {
 		return nil, err
 	}
 	if query.Override, err = wire.Pack(request.Override); err != nil {

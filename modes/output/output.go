@@ -43,10 +43,14 @@ func Format(name string, data value.Value, o Options) (string, error) {
 		return "", fmt.Errorf("the output cannot be printed: %w", err)
 	}
 	text, err := format(name, data, o)
-	if text = strings.TrimRightFunc(text, unicode.IsSpace); err != nil || text == "" {
+	end := len(strings.TrimRightFunc(text, unicode.IsSpace))
+	if err != nil || end == 0 {
 		return "", err
 	}
-	return text + "\n", nil
+	if strings.HasPrefix(text[end:], "\n") {
+		return text[:end+1], nil // without a copy
+	}
+	return text[:end] + "\n", nil
 }
 
 func format(name string, data value.Value, o Options) (string, error) {

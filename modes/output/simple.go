@@ -9,7 +9,7 @@ import (
 )
 
 func jsonText(data value.Value, o Options) (string, error) {
-	style := value.JSONStyle{Multiline: !o.oneLine(), Indent: spaces(o.indentOr(4))}
+	style := value.JSONStyle{Multiline: !o.oneLine(), Indent: spaces(o.indentOr(4)), Ending: "\n"}
 	style.SortKeys = o.Indent == nil && o.Settings.Get("output_indent") == "pretty"
 	text, err := value.JSON(data, style)
 	if o.Terminal && o.harmless(text) != text {

@@ -83,7 +83,9 @@ func Admit(ctx context.Context, env *function.Env, a Admission) (release func(),
 			return err
 		}
 		// The lock is what counts, and a full disk must not stop the run that would free it.
-		_ = json.NewEncoder(lock).Encode(own)
+		note, _ := json.Marshal(own)
+		written, _ := lock.Write(note)
+		_ = lock.Truncate(int64(written)) // the file may be an earlier run's
 		return nil
 	})
 	for err == nil && waits {
@@ -100,7 +102,7 @@ func Admit(ctx context.Context, env *function.Env, a Admission) (release func(),
 		lock.Unlock()
 		return nil, err
 	}
-	// The next to look removes the file: only under the gate is it safe to reuse its number.
+	// The file stays for the next to look: only under the gate is it safe to reuse its number.
 	return func() {
 		// RanWithin reads this time; without it a beacon may only see a run's last change.
 		_ = os.Chtimes(filepath.Join(dir, gateName), time.Time{}, time.Now())
@@ -159,6 +161,9 @@ func withTickets(ctx context.Context, dir string, use func([]Ticket) error) erro
 			return err
 		}
 		lock.Unlock()
+		if entry.Name() == "0" {
+			continue // nearly every run has this number, and would have to make the file again
+		}
 		if err := os.Remove(path); err != nil {
 			return err
 		}

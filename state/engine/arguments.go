@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 
 	"salt/state/function"
 	"salt/state/sls"
@@ -123,17 +122,20 @@ func Arguments(state *function.State, c *sls.Chunk) *value.Dict {
 
 // CompileOptions are the options with which to compile a plan that env will run.
 func CompileOptions(env *function.Env) sls.Options {
-	reacting := sync.OnceValue(func() map[string]bool {
-		reacts := map[string]bool{}
-		for _, name := range env.Registry.StateNames() {
-			module, _, _ := strings.Cut(name, ".")
-			reacts[module] = reacts[module] || env.Registry.State(name).Watch != nil
-		}
-		return reacts
-	})
 	return sls.Options{
-		// A module that is not loaded yet may be by the time its state runs.
-		Reacts:             func(module string) bool { known, loaded := reacting()[module]; return known || !loaded },
+		Reacts:             func(module string) bool { return reacts(env.Registry, module) },
 		DisabledRequisites: value.Texts(value.Listify(env.Opts.Get("disabled_requisites"))),
 	}
+}
+
+// reacts is also true of a module that is not loaded yet, since it may be by the time its state runs.
+func reacts(registry *function.Registry, module string) bool {
+	loaded := false
+	for name := range registry.StatesOf(module) {
+		if state := registry.State(name); state == nil || state.Watch != nil {
+			return true
+		}
+		loaded = true
+	}
+	return !loaded
 }

@@ -36,7 +36,7 @@ func (r *result) value(c *sls.Chunk) *value.Dict {
 		file = c.SLS
 	}
 	returned := value.NewDict(
-		"name", r.name, "changes", value.From(r.Changes), "result", r.Verdict.Value(), "comment", r.Comment,
+		"name", value.Clone(r.name), "changes", value.From(r.Changes), "result", r.Verdict.Value(), "comment", r.Comment,
 		"__sls__", file, "__run_num__", r.number, "start_time", r.start.Format("15:04:05.000000"),
 		"duration", float64(r.duration.Microseconds())/1000, "__id__", c.ID)
 	returned.Update(r.Extra)

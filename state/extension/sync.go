@@ -79,7 +79,12 @@ func (s *Syncer) sync(ctx context.Context, env *function.Env, a syncArgs, kinds 
 	if err != nil {
 		return synced, err
 	}
+	_, unseen := os.Lstat(syncedRoot(env.Host))
 	for _, kind := range kinds {
+		if len(offered) == 0 && errors.Is(unseen, fs.ErrNotExist) {
+			synced.Set(string(kind), value.NewList())
+			continue
+		}
 		s.mu.Lock()
 		names, removed, err := mirror(ctx, env, kind, a.chosen(env, kind, offered))
 		if s.mu.Unlock(); err != nil {

@@ -89,7 +89,7 @@ func (r *Registry) state(name string) *State {
 // ownsModule is HasModule without what could be borrowed.
 func (r *Registry) ownsModule(name string) bool {
 	for function := range r.functions {
-		if len(function) > len(name) && function[len(name)] == '.' && function[:len(name)] == name {
+		if isOf(name, function) {
 			return true
 		}
 	}
@@ -192,6 +192,24 @@ func (r *Registry) FunctionNames() []string {
 // StateNames lists the states, sorted.
 func (r *Registry) StateNames() []string {
 	return r.names(func(r *Registry) iter.Seq[string] { return maps.Keys(r.states) })
+}
+
+// StatesOf yields the names of one module's states, in no order, and perhaps twice.
+func (r *Registry) StatesOf(module string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for name := range r.states {
+			if isOf(module, name) && !yield(name) {
+				return
+			}
+		}
+		if r.behind != nil {
+			r.behind().StatesOf(module)(yield)
+		}
+	}
+}
+
+func isOf(module, name string) bool {
+	return len(name) > len(module) && name[len(module)] == '.' && name[:len(module)] == module
 }
 
 func (r *Registry) names(of func(*Registry) iter.Seq[string]) []string {

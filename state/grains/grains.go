@@ -151,7 +151,20 @@ func (s *snapshot) core(name string) (value.Value, bool) {
 	return nil, false
 }
 
+// gatherBackwards meets gatherAll halfway, since most of the time goes in system calls.
+func (s *snapshot) gatherBackwards() {
+	defer func() { _ = recover() }() // a group that panics does so again for gatherAll, in its job
+	for _, g := range slices.Backward(s.groups) {
+		for name := range strings.FieldsSeq(g.names) {
+			if _, found := s.grain(name); found {
+				break
+			}
+		}
+	}
+}
+
 func (s *snapshot) gatherAll() *value.Dict {
+	go s.gatherBackwards()
 	all := value.NewDict()
 	add := func(name string) {
 		if v, ok := s.grain(name); ok {

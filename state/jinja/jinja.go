@@ -101,6 +101,8 @@ type Environment struct {
 	Autoescape     bool
 	// TrackLines makes Output.Place work.
 	TrackLines bool
+	// Ending is added to the output.
+	Ending string
 }
 
 // scratches are where renders start to write, which for most is room enough.
@@ -122,6 +124,7 @@ func (e Environment) Render(ctx context.Context, t *Template, variables Variable
 	defer scratches.Put(scratch)
 	r.out.text = scratch[:0]
 	r.runTemplate(t, newInstance(variables, nil))
+	r.out.text = append(r.out.text, e.Ending...)
 	return r.out.finish(), nil
 }
 

@@ -9,12 +9,13 @@ import (
 	"salt/state/jinja/syntax"
 	"salt/state/render/filters"
 	"salt/state/value"
+	"salt/state/yaml"
 )
 
 // maxCached is how many bytes of source each cache holds before it starts afresh.
 const maxCached = 8 << 20
 
-// bounded is a map that is emptied when it is full. Its keys hold the whole source, so no entry goes stale.
+// bounded is a map that is emptied when it is full. Its entries hold their whole source, so none goes stale.
 type bounded[K comparable, V any] struct {
 	mu      sync.Mutex
 	entries map[K]V
@@ -53,6 +54,28 @@ type cache struct {
 	// documents are YAML texts that came twice, as loaded; sighted are the checksums of those that came once.
 	documents bounded[string, value.Value]
 	sighted   bounded[uint32, bool]
+	// latest is what each read-only file last rendered to.
+	latest bounded[fileKey, loadedText]
+}
+
+type fileKey struct{ saltenv, name string }
+
+type loadedText struct {
+	text     string
+	document *yaml.Document
+}
+
+// loadShared reads YAML only if the file has rendered to another text than last time.
+func (c *cache) loadShared(file fileKey, text string) (*yaml.Document, error) {
+	const growth = 10 // from text to values and their lines
+	if last, ok := c.latest.get(file); ok && last.text == text {
+		return last.document, nil
+	}
+	document, err := yaml.LoadDocument(text, yaml.Options{KeepOrder: true})
+	if err == nil {
+		c.latest.put(file, loadedText{text, document}, growth*len(text))
+	}
+	return document, err
 }
 
 // offer keeps a loaded text at its second coming, so that what one minion alone gets pushes nothing out.

@@ -57,22 +57,25 @@ func (r *rendering) jinja() error {
 	if err != nil {
 		return templateFault(err)
 	}
+	// Jinja drops a template's last newline, and Salt puts it back.
+	ending := ""
+	if strings.HasSuffix(text, "\n") || strings.HasSuffix(text, "\r") {
+		ending = "\n"
+	}
 	variables := r.variables()
 	r.doc.text, err = jinja.Environment{
 		Library:        filters.Library(),
 		Loader:         &loader{rendering: r, options: chosen.Options, main: variables, folder: variables.folder()},
 		AllowUndefined: r.AllowUndefined || r.Lenient,
 		Autoescape:     chosen.Autoescape,
+		Ending:         ending,
 		// Lines are needed to place a fault in data, which a plain file has only if it loads or imports some.
 		TrackLines: r.isData || bytes.Contains(r.Text, []byte("load")) || bytes.Contains(r.Text, []byte("import")),
 	}.Render(filters.WithEnv(context.WithValue(r.ctx, nestingKey{}, nesting+1), r.env), template, variables)
 	if err != nil {
 		return templateFault(err)
 	}
-	// Jinja drops a template's last newline, and Salt puts it back.
-	if strings.HasSuffix(text, "\n") || strings.HasSuffix(text, "\r") {
-		r.doc.text.Text += "\n"
-	}
+
 	r.doc.Value = r.doc.text.Text
 	return nil
 }

@@ -36,6 +36,8 @@ type Request struct {
 	AllowUndefined bool
 	// Repeated says that many renders may come to the same YAML, and that no Position will be asked for.
 	Repeated bool
+	// ReadOnly promises that the data will never be changed, so that later renders of this name may share it.
+	ReadOnly bool
 }
 
 // Document is rendered data that knows which lines wrote it.
@@ -148,6 +150,9 @@ func (r *rendering) pipeline(text string) ([]func() error, error) {
 	if format, ok := strings.CutSuffix(strings.TrimSpace(names), "_jinja"); ok { // the old spelling
 		names = "jinja|" + format
 	}
+	// Other renderers change what they are given.
+	plain := strings.ReplaceAll(names, " ", "")
+	r.ReadOnly = r.ReadOnly && (plain == "jinja|yaml" || plain == "yaml")
 	return r.stages(strings.Split(names, "|"))
 }
 
@@ -225,7 +230,12 @@ func (r *rendering) yaml(aggregates merge.Aggregates) error {
 			return nil
 		}
 	}
-	if r.doc.loaded, err = yaml.LoadDocument(text, yaml.Options{KeepOrder: true, Aggregates: aggregates}); err != nil {
+	if r.ReadOnly {
+		r.doc.loaded, err = cacheOf(r.env.Host).loadShared(fileKey{r.Saltenv, r.Name}, text)
+	} else {
+		r.doc.loaded, err = yaml.LoadDocument(text, yaml.Options{KeepOrder: true, Aggregates: aggregates})
+	}
+	if err != nil {
 		return r.dataFault(err)
 	}
 	if r.doc.Value, r.doc.Aggregates = r.doc.loaded.Value, aggregates; !value.Truthy(r.doc.Value) {

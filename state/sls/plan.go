@@ -76,12 +76,7 @@ func Compile(high *High, o Options) (*Plan, Faults) {
 			chunks = d.appendChunks(chunks, &r.faults)
 		}
 	}
-	for _, c := range chunks {
-		if o.Reacts != nil && !o.Reacts(c.Module) {
-			c.demote(Watch, Require)
-			c.demote(WatchAny, RequireAny)
-		}
-	}
+	o.demoteWatches(chunks)
 	link := func(groupFrom int) *linker {
 		l := &linker{Options: o, faults: slices.Clip(r.faults), chunks: chunks, includes: high.includes}
 		l.groupFrom, l.gathered = groupFrom, func(name string) bool { return high.gathered[name] && !r.excludesSLS(name) }
@@ -95,6 +90,23 @@ func Compile(high *High, o Options) (*Plan, Faults) {
 	}
 	l.plan.order(&l.faults)
 	return &l.plan, l.faults
+}
+
+// demoteWatches asks about a module only if one of its states has a watch, since the answer may take loading it.
+func (o Options) demoteWatches(chunks []*Chunk) {
+	reacts := map[string]bool{}
+	for _, c := range chunks {
+		if o.Reacts == nil || find(c.Arguments, Watch.String()) == nil && find(c.Arguments, WatchAny.String()) == nil {
+			continue
+		}
+		if _, asked := reacts[c.Module]; !asked {
+			reacts[c.Module] = o.Reacts(c.Module)
+		}
+		if !reacts[c.Module] {
+			c.demote(Watch, Require)
+			c.demote(WatchAny, RequireAny)
+		}
+	}
 }
 
 // Only cuts the plan down to the states with one ID and all that they depend on.

@@ -92,10 +92,11 @@ func (t *Tree) renderRead(request render.Request, err error) (sls.File, error) {
 	return t.RenderText(request)
 }
 
-// RenderText renders an SLS that the caller has read.
+// RenderText renders an SLS that the caller has read. As with Render, other jobs may share its data: do not change it.
 func (t *Tree) RenderText(request render.Request) (sls.File, error) {
 	env := t.env.Derive()
 	env.Saltenv, request.Pipeline = request.Saltenv, cmp.Or(request.Pipeline, t.Settings.Renderer)
+	request.ReadOnly = true
 	document, err := render.Data(t.ctx, env, request)
 	if err != nil {
 		return sls.File{}, err

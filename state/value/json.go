@@ -19,13 +19,15 @@ type JSONStyle struct {
 	ASCII         bool
 	ItemSeparator string // ", " if empty, or "," when Multiline
 	KeySeparator  string // ": " if empty
+	Ending        string // added to the text
 }
 
 // JSON encodes v as Python's json.dumps does.
 func JSON(v Value, style JSONStyle) (string, error) {
 	// Measuring first refuses most that is too large before any memory is spent on it.
-	if err := CheckSize(v); err != nil {
-		return "", err
+	size := MaxText - remaining(v, MaxText, 0)
+	if size > MaxText {
+		return "", ErrTooLarge
 	}
 	if style.ItemSeparator == "" {
 		style.ItemSeparator = ", "
@@ -36,8 +38,13 @@ func JSON(v Value, style JSONStyle) (string, error) {
 	if style.KeySeparator == "" {
 		style.KeySeparator = ": "
 	}
+	if style.Multiline {
+		size += size / 2
+	}
 	e := jsonEncoder{JSONStyle: style}
+	e.out.Grow(min(size, MaxText/4)) // a guess, which saves copying the text as it grows
 	err := e.encode(v, 0)
+	e.out.WriteString(style.Ending)
 	if err == nil && e.out.Len() > MaxText {
 		err = ErrTooLarge
 	}
@@ -118,7 +125,7 @@ func (e *jsonEncoder) container(brackets string, n, depth int, item func(int) er
 		if e.out.Len() > MaxText {
 			return ErrTooLarge
 		}
-		e.out.Grow(min(e.out.Len(), 4096)) // Grow doubles the room, where a write would add only a quarter
+		e.out.Grow(min(e.out.Len(), 256)) // Grow doubles the room, where a write would add only a quarter
 		if i > 0 {
 			e.out.WriteString(e.ItemSeparator)
 		}

@@ -21,15 +21,16 @@ func showHighstate(ctx context.Context, env *function.Env, o Options) (function.
 		if err != nil {
 			return nil, err
 		}
-		return high.Value(), nil // as in Salt, what is declared is not judged
+		return value.Clone(high.Value()), nil // as in Salt, what is declared is not judged
 	})
 }
 
+// highData and lowData return copies, since a template may change them and later runs share the files' data.
 func highData(high *sls.High, err error) (value.Value, error) {
 	if err != nil {
 		return nil, err
 	}
-	return high.Value(), refuse(high.WithoutFunction())
+	return value.Clone(high.Value()), refuse(high.WithoutFunction())
 }
 
 func showLowSLS(ctx context.Context, env *function.Env, a SLSArgs) (function.Result, error) {
@@ -53,7 +54,7 @@ func lowData(plan *sls.Plan, err error) (value.Value, error) {
 	if err != nil {
 		return nil, err
 	}
-	return engine.Lows(plan), nil
+	return value.Clone(value.From(engine.Lows(plan))), nil
 }
 
 func showStates(ctx context.Context, env *function.Env, o Options) (function.Result, error) {
