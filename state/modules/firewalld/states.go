@@ -112,10 +112,18 @@ func (w *work) plan(env *function.Env) function.Plan {
 func runStrictly(ctx context.Context, env *function.Env, options []string) error {
 	command := proc.Command{Argv: append([]string{"firewall-cmd"}, options...), Env: []string{"LC_ALL=C"}}
 	result, err := env.Proc.Check(ctx, command)
-	if err == nil && strings.Contains(result.Stderr, "INVALID_") {
+	if err == nil && slices.ContainsFunc(strings.Split(result.Stderr, "\n"), isRefusal) {
 		err = errors.New(strings.TrimSpace(result.Stderr))
 	}
 	return err
+}
+
+// isRefusal reports a warning with any of firewalld's codes but those that mean that there was nothing to do.
+func isRefusal(line string) bool {
+	rest, warns := strings.CutPrefix(line, "Warning: ")
+	code, _, _ := strings.Cut(rest, ":")
+	harmless := []string{"ALREADY_ENABLED", "NOT_ENABLED", "ZONE_ALREADY_SET", "ALREADY_SET"}
+	return warns && code == strings.ToUpper(code) && !slices.Contains(harmless, code)
 }
 
 type zoneArgs struct {
