@@ -152,7 +152,11 @@ func Run(o Options, out io.Writer) (err error) {
 		}
 	}
 	for i := 0; i < len(o.Daemons) && err == nil && o.Root == ""; i++ {
-		fmt.Fprintf(out, "To start the %s: systemctl daemon-reload && systemctl enable --now salt-%[1]s\n", o.Daemons[i])
+		start := "systemctl daemon-reload && systemctl enable --now salt-" + o.Daemons[i]
+		if o.InitDir != "" {
+			start = filepath.Join(o.InitDir, "salt-"+o.Daemons[i]) + " start"
+		}
+		fmt.Fprintf(out, "To start the %s: %s\n", o.Daemons[i], start)
 	}
 	return err
 }

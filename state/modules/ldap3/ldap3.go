@@ -158,7 +158,12 @@ func ask(ctx context.Context, spec *value.Dict, request *ldap.SearchRequest) (*l
 	if err := l.bind(server); err != nil {
 		return nil, err
 	}
-	return server.Search(request)
+	found, err := server.Search(request)
+	// A server may give in pages what it refuses at once. Active Directory does, from 1,000 entries on.
+	if ldap.IsErrorWithCode(err, ldap.LDAPResultSizeLimitExceeded) && len(found.Entries) > 0 {
+		return server.SearchWithPaging(request, uint32(len(found.Entries)))
+	}
+	return found, err
 }
 
 func search(ctx context.Context, _ *function.Env, a struct {

@@ -61,11 +61,11 @@ func meets(installed, clause string) bool {
 	case "!=":
 		return !equal
 	case "<":
-		return order < 0
+		return order < 0 && (want.isEarly() || !have.isEarly() || !have.sameRelease(want))
 	case "<=":
 		return order <= 0
 	case ">":
-		return order > 0
+		return order > 0 && (want.isPost() || !have.isPost() || !have.sameRelease(want))
 	case ">=":
 		return order >= 0
 	case "~=":
@@ -78,6 +78,19 @@ func meets(installed, clause string) bool {
 type version struct {
 	release []int  // the epoch, then the numbers
 	suffix  [5]int // the kind and number of a pre-release; the post-release; whether it is not, and which, dev release
+}
+
+// final is the kind of a version that is no pre-release.
+const final = 4
+
+// isEarly is true of pre-releases and dev releases. As in pip, "<2" leaves out 2rc1, and ">2" leaves out 2.post1.
+func (v version) isEarly() bool { return v.suffix[0] != final || v.suffix[3] == 0 }
+
+func (v version) isPost() bool { return v.suffix[2] >= 0 }
+
+func (v version) sameRelease(other version) bool {
+	other.suffix = v.suffix
+	return v.compare(other) == 0
 }
 
 func parseVersion(text string) version {
@@ -93,7 +106,6 @@ func parseVersion(text string) version {
 		return n
 	}
 	first, _ := strconv.Atoi(epoch)
-	const final = 4
 	v := version{release: []int{first, number()}, suffix: [5]int{final, 0, -1, 1, 0}}
 	for len(rest) > 1 && rest[0] == '.' && unicode.IsDigit(rune(rest[1])) {
 		rest = rest[1:]

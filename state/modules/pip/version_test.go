@@ -23,3 +23,14 @@ func TestRequirements(t *testing.T) {
 		}
 	}
 }
+
+func TestExclusiveBoundsLeaveOutTheirOwnPreAndPostReleases(t *testing.T) {
+	for test, want := range map[string]bool{
+		"2.0rc1 <2": false, "2.0.dev1 <2": false, "1.9rc1 <2": true, "2.0a1 <2.0rc1": true,
+		"2.0.post1 >2": false, "2.1.post1 >2": true, "2.0.post2 >2.post1": true,
+	} {
+		if installed, clause, _ := strings.Cut(test, " "); meets(installed, clause) != want {
+			t.Error(test, "should be", want)
+		}
+	}
+}
