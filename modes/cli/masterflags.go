@@ -15,6 +15,7 @@ import (
 
 	"salt/modes/client"
 	"salt/modes/config"
+	"salt/modes/daemon"
 	"salt/modes/progress"
 	"salt/state/store"
 	"salt/transport/wire"
@@ -54,6 +55,8 @@ func (t *masterTool) flagsWith(levelNames, authNames string) []cli.Flag {
 
 // connect reads the config and settles who is asking. It does not yet reach the master.
 func (t *masterTool) connect(ctx context.Context) (err error) {
+	t.credentials.Password = strings.Clone(t.credentials.Password)
+	daemon.HideValues("--password")
 	if t.settings, err = t.Master(); err != nil {
 		return err
 	}

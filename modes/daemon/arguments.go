@@ -19,6 +19,9 @@ func HideValues(flags ...string) {
 		if slices.Contains(flags, os.Args[i]) {
 			name, secret = os.Args[i], argument
 		}
+		if name == "--" { // what follows is a job's
+			return
+		}
 		if slices.Contains(flags, name) {
 			copy(unsafe.Slice(unsafe.StringData(secret), len(secret)), strings.Repeat("*", len(secret)))
 		}
