@@ -8,7 +8,7 @@ import (
 
 const (
 	// courierLoad is how many links start to write at each of the courier's turns in the scheduler's queue.
-	courierLoad = 32
+	courierLoad = 8
 	// What is lazy goes once no more of it has come for lull, or after longestLaze.
 	lull, longestLaze = 50 * time.Millisecond, time.Second
 )

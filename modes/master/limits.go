@@ -65,7 +65,8 @@ func (l *lobby) evict() {
 // so a whole fleet's requests in it would hold up heartbeats, the lease and the command line for many seconds.
 type turnstile chan struct{}
 
-const turnstileWidth = 32
+// turnstileWidth is small, since each goroutine that wakes waits for all that were let through before it.
+const turnstileWidth = 4
 
 func (t turnstile) pass() {
 	t <- struct{}{}
