@@ -1,10 +1,13 @@
 package state
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"slices"
 
 	"salt/state/engine"
+	"salt/state/files"
 	"salt/state/function"
 	"salt/state/sls"
 	"salt/state/value"
@@ -112,8 +115,16 @@ func showUsage(ctx context.Context, env *function.Env, o Options) (function.Resu
 
 func slsExists(ctx context.Context, env *function.Env, a SLSArgs) (function.Result, error) {
 	return a.view(ctx, env, func(s *session) (value.Value, error) {
-		_, err := highData(s.gatherNamed(a.Mods))
-		return err == nil, nil
+		if _, err := highData(s.gatherNamed(a.Mods)); err == nil {
+			return true, nil
+		}
+		// A file that cannot be read is not known to be absent.
+		for _, name := range a.Mods {
+			if _, _, err := s.env.Files.ReadSLS(ctx, cmp.Or(s.Saltenv, "base"), name); err != nil && !errors.Is(err, files.ErrNotFound) {
+				return nil, err
+			}
+		}
+		return false, nil
 	})
 }
 
