@@ -1,6 +1,7 @@
 package minion
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,23 +33,27 @@ func (a *agent) regenKeys(context.Context, *function.Env, function.NoArgs) (valu
 }
 
 func listMasterKeys(_ context.Context, env *function.Env, _ function.NoArgs) (*value.Dict, error) {
-	dir := pki.Folder(filepath.Join(filepath.Dir(env.Opts.Text("pki_dir")), "master"), "master")
+	pkiDir := filepath.Join(filepath.Dir(env.Opts.Text("pki_dir")), "master")
+	// Python minions' keys stay in pki_dir, where ours may be beneath it.
+	dirs := slices.Compact([]string{pkiDir, pki.Folder(pkiDir, "master")})
 	listed := value.NewDict()
 	for _, standing := range storage.Standings() {
-		entries, err := os.ReadDir(filepath.Join(dir, storage.FolderOf(standing)))
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return nil, fmt.Errorf("cannot list the master's keys: %w", err)
-		}
 		var ids []string
-		for _, entry := range entries {
-			if !entry.IsDir() && !strings.HasPrefix(entry.Name(), ".") {
-				ids = append(ids, entry.Name())
+		for _, dir := range dirs {
+			entries, err := os.ReadDir(filepath.Join(dir, storage.FolderOf(standing)))
+			if err != nil && !errors.Is(err, fs.ErrNotExist) {
+				return nil, fmt.Errorf("cannot list the master's keys: %w", err)
+			}
+			for _, entry := range entries {
+				if !entry.IsDir() && !strings.HasPrefix(entry.Name(), ".") {
+					ids = append(ids, entry.Name())
+				}
 			}
 		}
-		slices.SortStableFunc(ids, func(a, b string) int {
-			return strings.Compare(strings.ToLower(a), strings.ToLower(b))
+		slices.SortFunc(ids, func(a, b string) int {
+			return cmp.Or(strings.Compare(strings.ToLower(a), strings.ToLower(b)), strings.Compare(a, b))
 		})
-		listed.Set(storage.FolderOf(standing), value.Strings(ids))
+		listed.Set(storage.FolderOf(standing), value.Strings(slices.Compact(ids)))
 	}
 	return listed, nil
 }
