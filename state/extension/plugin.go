@@ -36,6 +36,15 @@ func Own(host *function.Host, kind Kind, name string) (*Plugin, error) {
 	return nil, err
 }
 
+// OwnNames lists the tree's own plugins of a kind.
+func OwnNames(host *function.Host, kind Kind) (names []string, _ error) {
+	files, err := scan(host, kind)
+	for _, f := range files {
+		names = append(names, f.likelyName())
+	}
+	return names, err
+}
+
 // Find returns the plugin to use for a name, or nil for the built-in one, if there is one. A tree's own comes
 // first and Python Salt's last, unless that is preferred. It starts nothing, so a call may still find ErrNoModule.
 func Find(host *function.Host, kind Kind, name string, builtIn bool) *Plugin {

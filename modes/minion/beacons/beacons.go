@@ -101,13 +101,20 @@ func parse(host *function.Host, name string, config value.Value) (*beacon, error
 		return b, nil
 	}
 	if !known {
-		return nil, fmt.Errorf(`Beacon "%s" %w.%s`, b.Module, errUnavailable, source.Suggestion(b.Module, available()))
+		names, _ := available(host) // Find has logged why some cannot be listed
+		return nil, fmt.Errorf(`Beacon "%s" %w.%s`, b.Module, errUnavailable, source.Suggestion(b.Module, names))
 	}
 	b.sensor, err = build(settings)
 	return b, err
 }
 
-func available() []string { return slices.Sorted(maps.Keys(makers())) }
+// available lists the kinds of beacon: ours and the tree's.
+func available(host *function.Host) ([]string, error) {
+	names, err := extension.OwnNames(host, extension.Beacons)
+	names = slices.AppendSeq(names, maps.Keys(makers()))
+	slices.Sort(names)
+	return slices.Compact(names), err
+}
 
 // Check returns what is wrong with a beacon's configuration, if anything.
 func Check(host *function.Host, name string, config value.Value) error {

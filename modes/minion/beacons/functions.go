@@ -20,7 +20,7 @@ func savedFile() editable.File { return editable.File{Name: "beacons.conf", Key:
 func (s *Set) Modules() []function.Module {
 	return []function.Module{{Name: "beacon", States: states()}, {Name: "beacons", Functions: []function.Function{
 		function.Query("list", "List the configured beacons.", editable.Locked(s.entries, s.list)),
-		function.Query("list_available", "List the kinds of beacon.", editable.Locked(s.entries, listAvailable)),
+		function.Query("list_available", "List the kinds of beacon.", editable.Locked(s.entries, s.listAvailable)),
 		function.Define("add", "Start a beacon. It lasts until a restart, unless saved.", editable.Locked(s.entries, s.add)),
 		function.Define("modify", "Replace a beacon's configuration.", editable.Locked(s.entries, s.modify)),
 		function.Define("delete", "Stop and remove a beacon.", editable.Locked(s.entries, s.remove)),
@@ -82,10 +82,14 @@ func (s *Set) list(a struct {
 	return asYAML(listed.Clone(), a.YAML)
 }
 
-func listAvailable(a struct {
+func (s *Set) listAvailable(a struct {
 	YAML bool `arg:"return_yaml" default:"true" doc:"Return YAML text."`
 }) (value.Value, error) {
-	return asYAML(value.Strings(available()), a.YAML)
+	names, err := available(s.host)
+	if err != nil {
+		return nil, err
+	}
+	return asYAML(value.Strings(names), a.YAML)
 }
 
 // objection says why a beacon cannot have this configuration, or is "".
