@@ -41,9 +41,25 @@ func (m apt) run(ctx context.Context, argv ...string) (string, error) {
 	return m.tool().ask(ctx, argv...)
 }
 
+// tool readies apt for one command.
 func (m apt) tool(variables ...string) tool {
+	dropMisleadingCache()
 	quiet := []string{"DEBIAN_FRONTEND=noninteractive", "APT_LISTBUGS_FRONTEND=none", "APT_LISTCHANGES_FRONTEND=none"}
 	return tool{m.env, append(quiet, variables...), saying("Could not get lock", "locked by another process")}
+}
+
+// dropMisleadingCache has apt rebuild its cache if dpkg wrote later in the same second.
+// apt compares only sizes and whole seconds, so it would miss a change that keeps the size, as many upgrades do.
+func dropMisleadingCache() {
+	const path = "/var/cache/apt/pkgcache.bin"
+	cache, err := os.Stat(path)
+	if err != nil {
+		return
+	}
+	status, err := os.Stat(dpkgStatus)
+	if err == nil && status.ModTime().Unix() == cache.ModTime().Unix() && status.ModTime().After(cache.ModTime()) {
+		_ = os.Remove(path) // only root may, and only root changes packages
+	}
 }
 
 // namesOnly keeps apt from reading an unknown name with a dot or a plus as a regular expression.
