@@ -40,8 +40,9 @@ func Scalar(v value.Value) (string, error) {
 
 func isBreak(r rune) bool { return r == '\n' || r == '\r' || r == 0x85 || r == 0x2028 || r == 0x2029 }
 
+// printable leaves out Unicode's own line breaks, since readers disagree on whether they end a line.
 func (e *emitter) printable(r rune) bool {
-	return r == '\n' || r >= ' ' && r < 0x7f || !e.ASCII && r >= 0xa0 && r <= 0xfffd && r != 0xfeff
+	return r == '\n' || r >= ' ' && r < 0x7f || !e.ASCII && r >= 0xa0 && r <= 0xfffd && r != 0xfeff && !isBreak(r)
 }
 
 var timestamp = sync.OnceValue(func() *regexp.Regexp {

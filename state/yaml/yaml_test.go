@@ -15,7 +15,7 @@ import (
 
 // awkwardText is made of the pieces that YAML gives a meaning to.
 func awkwardText() *rapid.Generator[string] {
-	pieces := strings.Split("a| |\n|\t|: |- |#|'|\"|\\|[|]|{|}|,|&x|*x|!|? |>|~|yes|0|1.5|é|🙂|\x07|\u0085|---|<<|word word ", "|")
+	pieces := strings.Split("a| |\n|\t|: |- |#|'|\"|\\|[|]|{|}|,|&x|*x|!|? |>|~|yes|0|1.5|é|🙂|\x07|\u0085|\u2028|\u2029|\ufeff|\r|---|<<|word word ", "|")
 	return rapid.Map(rapid.SliceOfN(rapid.SampledFrom(pieces), 0, 30), func(parts []string) string { return strings.Join(parts, "") })
 }
 
